@@ -1,0 +1,52 @@
+"""Perceptrons and multilayer perceptrons for tables.
+
+Public names are imported on first use, so that ``import rosenblatt`` loads nothing heavy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rosenblatt.estimators.loading import load
+    from rosenblatt.estimators.mlp import MLPClassifier, MLPRegressor, from_sklearn
+    from rosenblatt.estimators.perceptron import Perceptron
+    from rosenblatt.estimators.tabular import TabularClassifier, TabularRegressor
+    from rosenblatt.estimators.tracing import trace
+    from rosenblatt.tables.reading import read_table
+
+_HOMES = {
+    "MLPClassifier": "estimators.mlp",
+    "MLPRegressor": "estimators.mlp",
+    "Perceptron": "estimators.perceptron",
+    "TabularClassifier": "estimators.tabular",
+    "TabularRegressor": "estimators.tabular",
+    "from_sklearn": "estimators.mlp",
+    "load": "estimators.loading",
+    "read_table": "tables.reading",
+    "trace": "estimators.tracing",
+}
+__all__ = [
+    "MLPClassifier",
+    "MLPRegressor",
+    "Perceptron",
+    "TabularClassifier",
+    "TabularRegressor",
+    "from_sklearn",
+    "load",
+    "read_table",
+    "trace",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"rosenblatt.{_HOMES[name]}"), name)
+    if name in ("dask", "datasets", "plot"):
+        return import_module(f"rosenblatt.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("rosenblatt")
+    raise AttributeError(f"module 'rosenblatt' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "dask", "datasets", "plot"]

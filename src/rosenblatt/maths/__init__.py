@@ -1,0 +1,1 @@
+"""Activations, losses, optimisers and schedules: each one formula for every back end."""

@@ -1,0 +1,1 @@
+"""Initialisation, the epoch loop, stopping rules and ensembles."""
