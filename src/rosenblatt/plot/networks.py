@@ -21,6 +21,7 @@ _MOST_WEIGHTS = 20_000
 _MOST_NUMBERS_A_LAYER = 16
 _MOST_NAMES = 30
 _MOST_UNITS = 144
+_TAG: dict[str, Any] = {"size": 7, "bbox": {"facecolor": "white", "edgecolor": "none", "pad": 0.8}}
 
 
 def network(model: Any, *, values: bool | None = None, ax: Axes | None = None) -> Axes:
@@ -129,7 +130,7 @@ def hidden_units(
         panel = ax.inset_axes((*corner, 0.94 / across, 0.94 / down), xticks=[], yticks=[])
         _draw_map(panel, response, plane, y, shade)
         unit = index if units is None else units[index]
-        panel.text(0.04, 0.96, f"unit {unit}", transform=panel.transAxes, va="top", size=7)
+        panel.text(0.04, 0.96, f"unit {unit}", transform=panel.transAxes, va="top", **_TAG)
     spans = [
         f"{n}, {lo:.3g} to {hi:.3g}" for n, (lo, hi) in zip(plane.names, plane.limits, strict=True)
     ]
@@ -181,12 +182,13 @@ def _draw_weights(
     )
     ax.add_collection(lines)
     if numbered:
-        # Near the wider layer, where the lines are furthest apart.
-        along = 0.27 if layer.shape[0] > layer.shape[1] else 0.73
-        box = {"facecolor": "white", "edgecolor": "none", "pad": 0.8, "alpha": 0.9}
+        # The numbers stand in a column, at the place where the lines are furthest apart.
+        places = np.linspace(0.18, 0.82, 65)
+        crossings = np.sort(left + places[:, None] * (right - left))
+        along = places[np.diff(crossings).min(axis=1, initial=1).argmax()]
         for weight, height in zip(weights, left + along * (right - left), strict=True):
             ax.text(
-                depth + along, height, _short(weight), ha="center", va="center", size=7, bbox=box
+                depth + along, height, _short(weight), ha="center", va="center", **_TAG
             )
 
 

@@ -1,0 +1,116 @@
+"""The fixed non-linear map φ in front of a perceptron. The named maps are plain arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from math import comb
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
+
+# The table of powers has a cell for each term and input column.
+_MOST_POWERS = 50_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class PolynomialMap:
+    """Every product of one to ``degree`` columns: φ_k(x) = Π_j x_j ** powers[k, j].
+
+    The terms are in the order of scikit-learn's ``PolynomialFeatures``, without the constant.
+    """
+
+    powers: NDArray[np.uint8]
+
+    @classmethod
+    def of_degree(cls, degree: int, n_features: int) -> "PolynomialMap":
+        """List the terms, or refuse if there are too many."""
+        n_terms = comb(n_features + degree, degree) - 1
+        if n_terms * n_features > _MOST_POWERS:
+            raise ValueError(
+                f"A polynomial of degree {degree} in {n_features:,} columns has {n_terms:,} terms, "
+                'which is too many. Lower the degree, or use feature_map="rbf".'
+            )
+        terms = (
+            factors
+            for count in range(1, degree + 1)
+            for factors in combinations_with_replacement(range(n_features), count)
+        )
+        powers = np.zeros((n_terms, n_features), dtype=np.uint8)
+        for row, factors in zip(powers, terms, strict=True):
+            for column in factors:
+                row[column] += 1
+        return cls(powers)
+
+    def transform(self, X: Any) -> Any:
+        """Map rows to shape (n_samples, n_terms); sparse rows stay sparse."""
+        degree = int(self.powers[-1].sum())
+        products = PolynomialFeatures(degree, include_bias=False).set_output(transform="default")
+        return products.fit_transform(X)
+
+    def names(self, inputs: Sequence[str]) -> list[str]:
+        """Write out each term, such as ``x1·x2`` or ``x1^2``."""
+        return [
+            "·".join(f"{inputs[j]}^{row[j]}" if row[j] > 1 else inputs[j] for j in row.nonzero()[0])
+            for row in self.powers
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class RadialMap:
+    """A Gaussian bump at each centre: φ_k(x) = exp(-gamma ‖x - centres[k]‖²)."""
+
+    centres: NDArray[np.floating]
+    gamma: float
+
+    @classmethod
+    def around(
+        cls, X: Any, order: NDArray, n_centres: int, gamma: float | None
+    ) -> "RadialMap":
+        """Put the centres on the first ``n_centres`` of the rows ``order`` that differ."""
+        # Rows are made dense a few at a time, and looked at only until there are enough.
+        found: dict[bytes, NDArray] = {}
+        for start in range(0, len(order), n_centres):
+            rows = X[order[start : start + n_centres]]
+            found |= {row.tobytes(): row for row in _dense(rows) + 0.0}
+            if len(found) >= n_centres:
+                break
+        centres = np.array(list(found.values())[:n_centres])
+        if gamma is None:
+            # The mean squared distance between two centres is twice their total variance.
+            spread = centres.var(axis=0, dtype=np.float64).sum()
+            gamma = 1 / spread if spread > 0 else 1.0
+        return cls(centres, float(gamma))
+
+    def transform(self, X: Any) -> NDArray[np.floating]:
+        """Map rows to shape (n_samples, n_centres)."""
+        # Distances come from ‖x‖² - 2 x·c + ‖c‖², which cancels badly far from the origin.
+        # A column that holds a zero is not far from it, so sparse rows seldom need moving.
+        middle = self.centres.mean(axis=0, dtype=np.float64) * self.centres.all(axis=0)
+        centres = self.centres - middle
+        block = max(1, 2**20 // max(centres.shape))
+        features = np.empty((X.shape[0], len(centres)), dtype=X.dtype)
+        for start in range(0, X.shape[0], block):
+            rows = X[start : start + block]
+            rows = _dense(rows) - middle if middle.any() else rows
+            features[start : start + block] = rbf_kernel(rows, centres, self.gamma)
+        return features
+
+    def names(self, inputs: Sequence[str]) -> list[str]:
+        """Name each bump by its position in ``centres``, from one."""
+        return [f"bump {index + 1}" for index in range(len(self.centres))]
+
+
+def fit_custom_map(feature_map: Any, X: Any, y: NDArray) -> Any:
+    """Fit a copy of a transformer, or wrap a function as one."""
+    if hasattr(feature_map, "transform"):
+        return clone(feature_map).fit(X, y)
+    return FunctionTransformer(feature_map).fit(X)
+
+
+def _dense(rows: Any) -> NDArray:
+    return rows.toarray() if sparse.issparse(rows) else rows
