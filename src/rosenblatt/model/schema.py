@@ -1,0 +1,141 @@
+"""What a model knows of its table: each column's type, and the features made from it."""
+
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+Kind = Literal["number", "category", "boolean", "date", "ignored"]
+
+#: The calendar features of a date. Those in `CALENDAR_LIMITS` are categories.
+CALENDAR_PARTS = ("weekday", "month", "hour", "day of month", "day of year")
+#: One more than the greatest value: weekdays are 0 (Monday) to 6, months 1 to 12, hours 0 to 23.
+CALENDAR_LIMITS = {"weekday": 7, "month": 13, "hour": 24}
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a column's numbers or dates were written.
+
+    Attributes
+    ----------
+    decimal : {".", ","}
+        The decimal mark. The other one may separate thousands.
+    unit : str
+        What stood beside each number: "%", a currency or a word; ":" for times of day.
+    date_order : {"", "dmy", "mdy"}
+        How to read 01/02/2024. Empty if training showed no such date.
+    utc_offset : int
+        Seconds by which the column's clock is ahead of UTC. Calendar features follow that
+        clock, and a date without a time zone is taken to be on it.
+    missing : tuple of str
+        Markers of a missing cell, beyond the usual ones.
+    """
+
+    decimal: str = "."
+    unit: str = ""
+    date_order: str = ""
+    utc_offset: int = 0
+    missing: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One input of the network.
+
+    Attributes
+    ----------
+    name : str
+    column : str
+        The name of the column it comes from.
+    levels : int
+        0 for a numeric feature, else the number of codes, the neutral code 0 included.
+    part : str
+        One of `CALENDAR_PARTS`, or empty for the column's own value. That of a date is its
+        seconds since 1970 UTC.
+    """
+
+    name: str
+    column: str
+    levels: int = 0
+    part: str = ""
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of the training table.
+
+    Attributes
+    ----------
+    name : str
+    kind : {"number", "category", "boolean", "date", "ignored"}
+    levels : tuple of str
+        A category's levels: ``levels[i]`` has the code ``i + 1``, and anything else has 0.
+        The empty string is the level of missing cells.
+    reason : str
+        Why the column is ignored.
+    spelling : Spelling
+    calendar : dict
+        A date's calendar parts that varied in training. Each categorical part has its values
+        seen in training, coded as `levels` are; a numeric part has none.
+    """
+
+    name: str
+    kind: Kind
+    levels: tuple[str, ...] = ()
+    reason: str = ""
+    spelling: Spelling = Spelling()
+    calendar: dict[str, tuple[int, ...]] = field(default_factory=dict, hash=False)
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        if self.kind == "ignored":
+            return ()
+        own = Feature(self.name, self.name, len(self.levels) + 1 if self.kind == "category" else 0)
+        return own, *(
+            Feature(f"{self.name} ({part})", self.name, len(seen) + 1 if seen else 0, part)
+            for part in CALENDAR_PARTS
+            if (seen := self.calendar.get(part)) is not None
+        )
+
+    def calendar_codes(self, part: str) -> list[int]:
+        """The code of each value of a categorical calendar part, as a table to index."""
+        seen = self.calendar[part]
+        return [seen.index(v) + 1 if v in seen else 0 for v in range(CALENDAR_LIMITS[part])]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Every column of the training table, in order, ignored ones included.
+
+    Columns that came without names (``named`` is false) are called x0, x1 and so on.
+    """
+
+    columns: tuple[Column, ...]
+    named: bool = True
+
+    @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        return tuple(feature for column in self.columns for feature in column.features)
+
+    @cached_property
+    def used(self) -> tuple[Column, ...]:
+        """The columns that prediction needs."""
+        return tuple(column for column in self.columns if column.kind != "ignored")
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"columns": [asdict(column) for column in self.columns], "named": self.named}
+
+    @classmethod
+    def from_json(cls, plain: dict[str, Any]) -> "Schema":
+        return cls(tuple(map(_column_from_json, plain["columns"])), plain["named"])
+
+
+def _column_from_json(plain: dict[str, Any]) -> Column:
+    spelling = Spelling(**{**plain["spelling"], "missing": tuple(plain["spelling"]["missing"])})
+    calendar = {part: tuple(seen) for part, seen in plain["calendar"].items()}
+    levels = tuple(plain["levels"])
+    return Column(plain["name"], plain["kind"], levels, plain["reason"], spelling, calendar)

@@ -1,0 +1,272 @@
+"""One column of any library, as a NumPy array.
+
+Arrays and pandas frames get here without Polars, whose threads do not survive a fork.
+"""
+
+import datetime
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from rosenblatt.model.schema import Kind, Spelling
+from rosenblatt.tables.calendar import summer_offset
+from rosenblatt.tables.errors import CellError, rows_mapped
+from rosenblatt.tables.words import as_text, is_missing
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_NUMBERS = (int, float, Decimal, np.integer, np.floating)
+_NESTED = (list, tuple, set, frozenset, Mapping, np.ndarray)
+_EPOCH = datetime.datetime(1970, 1, 1)
+_MICROSECOND = datetime.timedelta(microseconds=1)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A column, by its `form`.
+
+    - number: integers, or floats with NaN where missing; boolean: likewise, 0 and 1.
+    - date: ``datetime64[us]``, in UTC if `utc_offset` is known, else on an unnamed clock.
+    - text, or category where the library's type says so: positions in `labels`. Labels may
+      repeat or be unused, and the empty one is missing.
+    """
+
+    name: str
+    form: Literal["number", "boolean", "date", "text", "category"]
+    values: np.ndarray
+    labels: Sequence[str] = field(default=())
+    utc_offset: int | None = None
+
+    def as_labels(self) -> "Cells":
+        """The same column in the form of a category."""
+        if self.form in ("text", "category"):
+            return self
+        distinct, positions = np.unique(self.values, return_inverse=True)
+        values = distinct.tolist()
+        if self.form == "boolean":
+            values = [None if value != value else bool(value) for value in values]
+        return Cells(self.name, "category", positions, [as_text(value) for value in values])
+
+    def seconds(self, utc_offset: int) -> np.ndarray:
+        """Dates as seconds since 1970 UTC, taking those without a zone to be at `utc_offset`."""
+        shift = utc_offset * 10**6 if self.utc_offset is None else 0
+        return np.where(np.isnat(self.values), np.nan, (self.values.view(np.int64) - shift) / 1e6)
+
+    def text(self) -> "pl.Series":
+        """Text cells as a Polars series, null where missing."""
+        return self._label_series().gather(self.values)
+
+    def parsed(self, kind: Kind, spelling: Spelling, remedy: str = "") -> "Cells":
+        """Text cells read as numbers or dates, each distinct one once."""
+        from rosenblatt.tables.spelling import parse_text
+
+        used = np.flatnonzero(np.bincount(self.values))
+        with rows_mapped(lambda label: int(np.argmax(self.values == used[label]))):
+            read = parse_text(self._label_series().gather(used), kind, spelling, remedy)
+        cells = _from_polars(self.name, read)
+        by_label = np.zeros(len(self.labels), cells.values.dtype)
+        by_label[used] = cells.values
+        offset = spelling.utc_offset if kind == "date" else None
+        return replace(cells, values=by_label[self.values], utc_offset=offset)
+
+    def _label_series(self) -> "pl.Series":
+        import polars as pl
+
+        return pl.Series(self.name, [label or None for label in self.labels], pl.String)
+
+
+def check_finite(name: str, values: np.ndarray) -> None:
+    if values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
+        problem = "the number is infinite (a missing one would be NaN)"
+        raise CellError(name, int(infinite.argmax()), problem)
+
+
+def is_from(library: str, value: Any, *types: str) -> bool:
+    """`isinstance` that imports nothing: a library not yet loaded made no value."""
+    module = sys.modules.get(library)
+    return module is not None and isinstance(value, tuple(getattr(module, t) for t in types))
+
+
+def to_cells(name: str, column: Any, decimal: str = ".") -> Cells:
+    """Convert a series, array or list. Numbers among text are written with `decimal`."""
+    if is_from("polars", column, "Series"):
+        return _from_polars(name, column)
+    if is_from("pandas", column, "Series", "Index", "Categorical"):
+        return _from_pandas(name, column, decimal)
+    if is_from("pyarrow", column, "Array", "ChunkedArray"):
+        import polars as pl
+
+        return _from_polars(name, pl.Series(column))
+    if isinstance(column, np.ndarray):
+        return _from_numpy(name, column, decimal)
+    return _from_objects(name, list(column), decimal)
+
+
+def _nested(name: str, what: Any) -> ValueError:
+    return ValueError(
+        f"Column {name!r} holds nested cells ({what}). Spread it over several columns, or ignore it."
+    )
+
+
+def _from_numpy(name: str, array: np.ndarray, decimal: str) -> Cells:
+    kind = array.dtype.kind
+    if kind == "c":
+        raise ValueError(f"Complex data not supported: column {name!r} holds complex numbers.")
+    if array.ndim != 1:
+        raise _nested(name, f"an array of shape {array.shape}")
+    if np.ma.isMaskedArray(array):
+        return _from_objects(name, array.tolist(), decimal)
+    if kind in "iuf":
+        return Cells(name, "number", array)
+    if kind == "b":
+        return Cells(name, "boolean", array.astype(np.float64))
+    if kind == "M":
+        return Cells(name, "date", array.astype("datetime64[us]"))
+    if kind == "m":
+        return Cells(name, "number", array / np.timedelta64(1, "s"))
+    return _from_objects(name, array.tolist(), decimal)
+
+
+def _from_pandas(name: str, column: Any, decimal: str) -> Cells:
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype):
+        return _from_numpy(name, column.to_numpy(), decimal)
+    array = getattr(column, "array", column)
+    if dtype.name == "category":
+        return _labelled(name, "category", array.codes, array.categories.tolist(), decimal)
+    if dtype.type is str:
+        codes, distinct = array.factorize()
+        return _labelled(name, "text", codes, distinct.tolist(), decimal)
+    if dtype.kind in "fb":
+        values = array.to_numpy(dtype=np.float64, na_value=np.nan)
+        return Cells(name, "boolean" if dtype.kind == "b" else "number", values)
+    if getattr(dtype, "tz", None) is not None:
+        utc, local = (
+            times.to_numpy().astype("datetime64[us]")
+            for times in (array.tz_convert(None), array.tz_localize(None))
+        )
+        return _zoned(name, utc, local)
+    if dtype.name.startswith("period"):
+        return _from_numpy(name, array.to_timestamp().to_numpy(), decimal)
+    return _from_objects(name, array.tolist(), decimal)
+
+
+def _labelled(name: str, form: Any, codes: np.ndarray, values: list[Any], decimal: str) -> Cells:
+    """Cells from positions in `values`, where -1 is missing."""
+    labels = ["", *(as_text(value, decimal) for value in values)]
+    return Cells(name, form, codes.astype(np.intp) + 1, labels)
+
+
+def _zoned(name: str, utc: np.ndarray, local: np.ndarray) -> Cells:
+    offsets = (local - utc)[~np.isnat(utc)] // np.timedelta64(1, "s")
+    return Cells(name, "date", utc, utc_offset=summer_offset(offsets))
+
+
+def _from_polars(name: str, series: "pl.Series") -> Cells:
+    import polars as pl
+
+    dtype = series.dtype
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        text = series.cast(pl.String)
+        distinct = text.unique().drop_nulls()
+        codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
+        form = "text" if dtype == pl.String else "category"
+        return _labelled(name, form, codes.to_numpy(), distinct.to_list(), ".")
+    if dtype.is_nested():
+        raise _nested(name, dtype)
+    if dtype.is_integer() and series.has_nulls() and (series.cast(pl.Float64).abs() > 2**53).any():
+        return _from_objects(name, series.to_list(), ".")
+    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
+        exact = (
+            dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128) and not series.has_nulls()
+        )
+        values = (series if exact else series.cast(pl.Float64)).to_numpy()
+        return Cells(name, "boolean" if dtype == pl.Boolean else "number", values)
+    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
+        utc, local = (
+            times.to_numpy().astype("datetime64[us]")
+            for times in (series, series.dt.replace_time_zone(None))
+        )
+        return _zoned(name, utc, local)
+    if dtype in (pl.Date, pl.Datetime, pl.Duration):
+        return _from_numpy(name, series.to_numpy(), ".")
+    return _from_objects(name, series.to_list(), ".")
+
+
+def microseconds(moment: datetime.date, utc_offset: int = 0) -> int:
+    """Microseconds since 1970 UTC, taking a moment without a zone to be at `utc_offset`."""
+    if not isinstance(moment, datetime.datetime):
+        return ((moment.toordinal() - _EPOCH.toordinal()) * 86_400 - utc_offset) * 10**6
+    zone = moment.utcoffset()
+    shift = utc_offset * 10**6 if zone is None else zone // _MICROSECOND
+    clock = datetime.datetime.combine(moment.date(), moment.time())
+    return (clock - _EPOCH) // _MICROSECOND - shift
+
+
+def _from_objects(name: str, values: list[Any], decimal: str) -> Cells:
+    types = set(map(type, values))
+    if types <= {str, type(None)}:
+        return _factorized(name, values, decimal)
+    for kind in types:
+        if issubclass(kind, _NESTED):
+            raise _nested(name, kind.__name__)
+        if issubclass(kind, complex | np.complexfloating):
+            return _from_numpy(name, np.array([1j]), decimal)
+    if types == {float}:
+        return Cells(name, "number", np.array(values))
+    values = [None if is_missing(value) else value for value in values]
+    types = set(map(type, values)) - {type(None)}
+
+    def only(*bases: type) -> bool:
+        return all(issubclass(kind, bases) for kind in types)
+
+    if only(bool, np.bool_):
+        return Cells(name, "boolean" if types else "number", np.array(values, dtype=np.float64))
+    if only(datetime.timedelta, datetime.time, np.timedelta64):
+        return Cells(name, "number", np.array([_span(value) for value in values]))
+    if only(*_NUMBERS, np.bool_):
+        numbers = np.array(values, dtype=np.float64)
+        # Long integers are codes more often than amounts, and a float would merge them.
+        if not (only(int, np.integer) and (np.abs(numbers) >= 2**53).any()):
+            return Cells(name, "number", numbers)
+    if only(np.datetime64):
+        return Cells(name, "date", np.array(values, dtype="datetime64[us]"))
+    if only(datetime.date) and (cells := _from_dates(name, values)):
+        return cells
+    # As keys, 1 and True would be one level.
+    return _factorized(
+        name, [v if type(v) is str else as_text(v, decimal) for v in values], decimal
+    )
+
+
+def _factorized(name: str, values: list[Any], decimal: str) -> Cells:
+    positions = {value: position for position, value in enumerate(dict.fromkeys(values))}
+    codes = np.fromiter(map(positions.__getitem__, values), np.intp, len(values))
+    return _labelled(name, "text", codes, list(positions), decimal)
+
+
+def _span(value: Any) -> float:
+    if value is None:
+        return np.nan
+    if isinstance(value, datetime.time):
+        return value.hour * 3600 + value.minute * 60 + value.second + value.microsecond / 1e6
+    return np.timedelta64(value) / np.timedelta64(1, "s")
+
+
+def _from_dates(name: str, values: list[Any]) -> Cells | None:
+    """None if only some of the dates have a time zone."""
+    zones = [
+        value.utcoffset() if isinstance(value, datetime.datetime) else None
+        for value in values
+        if value is not None
+    ]
+    offsets = np.array([zone.total_seconds() for zone in zones if zone is not None])
+    if 0 < len(offsets) < len(zones):
+        return None
+    times = np.array([None if v is None else microseconds(v) for v in values], "datetime64[us]")
+    return Cells(name, "date", times, utc_offset=summer_offset(offsets) if len(offsets) else None)

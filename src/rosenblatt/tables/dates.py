@@ -1,0 +1,113 @@
+"""Dates as people write them: 2024-01-31T10:00Z, 31.01.2024, 1/31/24 5:00 PM, Jan 31, 2024."""
+
+import polars as pl
+
+from rosenblatt.model.schema import Spelling
+from rosenblatt.tables.calendar import summer_offset
+from rosenblatt.tables.numbers import clock_seconds
+from rosenblatt.tables.words import CLOCK, MONTH, MONTHS
+
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_PART = rf"([0-9]{{1,4}}|{MONTH})(?:st|nd|rd|th)?"
+_GAP = r"(?:[-/. ]|[.,] |[年月])"
+_ZONE = r" ?(?:(z|utc|gmt)?(?:([-+][0-9]{2}):?([0-9]{2})?)?)"
+_DATE = (
+    rf"^{_WEEKDAY}{_PART}({_GAP}){_PART}(?:{_GAP}{_PART})?[日月]?(?:(?:t|,? | at ){CLOCK}{_ZONE})?$"
+)
+_GROUPS = "a gap b c hours minutes seconds half utc zone_hours zone_minutes"
+_MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(MONTHS.split(), 1)}
+_ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
+
+
+def _split(text: pl.Series) -> pl.DataFrame:
+    spaced = text.str.to_lowercase().str.replace_all(r"\s+", " ")
+    return spaced.str.extract_groups(_DATE).struct.rename_fields(_GROUPS.split()).struct.unnest()
+
+
+def _day(order: str) -> pl.Expr:
+    """The date from its three parts. One that needs an order is null if none is given."""
+    a, b, c = (pl.col(part).cast(pl.Int32, strict=False) for part in "abc")
+    a_month, b_month = (
+        pl.col(part).str.head(3).replace_strict(_MONTH_NUMBERS, default=None, return_dtype=pl.Int32)
+        for part in "ab"
+    )
+    a_size, b_size, c_size = (pl.col(part).str.len_bytes().fill_null(0) for part in "abc")
+    year = pl.when(c_size == 4).then(c).when(c_size == 2).then((c + 31) % 100 + 1969)
+    dotted = pl.col("gap") == "."
+    # 1.2.10 is a version, and 2024.01 a number.
+    numeric = ~dotted | (c_size == 4) | ((a_size == 2) & (b_size == 2))
+    month_only = (c_size == 0) & ~dotted
+
+    def spelt(year: pl.Expr, month: pl.Expr, day: pl.Expr | int) -> pl.Expr:
+        return year * 10_000 + pl.when(month <= 12).then(month) * 100 + day
+
+    day_first, month_first = spelt(year, b, a), spelt(year, a, b)
+    plain = pl.when((a > 12) | (a == b) | dotted).then(day_first).when(b > 12).then(month_first)
+    digits = (
+        pl.when((a_size == 4) & a.is_not_null() & c_size.is_between(1, 2))
+        .then(spelt(a, b.fill_null(b_month), c))
+        .when(month_only & (a_size == 4) & (b_size == 2) & a.is_between(1800, 2200))
+        .then(spelt(a, b, 1))
+        .when(month_only & (b_size == 4))
+        .then(spelt(b, a_month, 1))
+        .when(a_month.is_not_null() & (b_size <= 2))
+        .then(spelt(year, a_month, b))
+        .when(b_month.is_not_null() & (a_size <= 2))
+        .then(spelt(year, b_month, a))
+        .when(numeric & (a_size <= 2) & (b_size <= 2) & (pl.col("gap") != " "))
+        .then({"dmy": day_first, "mdy": month_first, "": plain}[order])
+    )
+    return digits.cast(pl.String).str.zfill(8).str.to_date("%Y%m%d", strict=False)
+
+
+def _offset() -> pl.Expr:
+    hours = pl.col("zone_hours")
+    size = (
+        hours.cast(pl.Int64).abs() * 3600 + pl.col("zone_minutes").cast(pl.Int64).fill_null(0) * 60
+    )
+    signed = pl.when(hours.str.starts_with("-")).then(-size).otherwise(size)
+    return signed.fill_null(pl.when(pl.col("utc").is_not_null()).then(0))
+
+
+def _parse_iso(text: pl.Series) -> pl.Series | None:
+    """The commonest spellings, many times faster than by the general pattern."""
+    size = text.str.len_bytes()
+    if size.min() != size.max() or size.max() not in _ISO_FORMATS:
+        return None
+    if not text.str.contains("^[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T][0-9:]{6}[0-5][0-9])?$").all():
+        return None
+    spaced = text.str.replace("T", " ", literal=True)
+    return spaced.str.to_datetime(_ISO_FORMATS[size.drop_nulls()[0]], time_unit="us", strict=False)
+
+
+def parse_dates(text: pl.Series, spelling: Spelling) -> pl.Series:
+    """Times in UTC, without a zone; null where a cell is not a date in that spelling."""
+    if (times := _parse_iso(text)) is not None:
+        return (times.dt.epoch("us") - spelling.utc_offset * 10**6).cast(pl.Datetime("us"))
+    distinct = text.drop_nulls().unique()
+    clock = clock_seconds(*map(pl.col, ("hours", "minutes", "seconds", "half"))).fill_null(0)
+    micros = (
+        _day(spelling.date_order).cast(pl.Int64) * 86_400 * 10**6
+        + (pl.when(clock <= 86_400).then(clock) * 1e6 + 1e-4).floor().cast(pl.Int64)
+        - _offset().fill_null(spelling.utc_offset) * 10**6
+    )
+    values = _split(distinct).select(micros).to_series()
+    found = text.replace_strict(distinct, values, default=None, return_dtype=pl.Int64)
+    return found.cast(pl.Datetime("us"))
+
+
+def order_evidence(text: pl.Series) -> tuple[int, int, pl.Series]:
+    """Count the cells that need the day first, and the month; mark those either would read."""
+    if _parse_iso(text) is not None:
+        return 0, 0, pl.Series([False])
+    day, month, plain = (parse_dates(text, Spelling(date_order=o)) for o in ("dmy", "mdy", ""))
+    needs_order = day.ne_missing(month)
+    day_first = (needs_order & (plain == day)).sum()
+    month_first = (needs_order & (plain == month)).sum()
+    return int(day_first), int(month_first), (day != month) & plain.is_null()
+
+
+def written_offset(text: pl.Series) -> int:
+    """The offset from UTC of the clock on which dates are written; 0 if they name none."""
+    offsets = _split(text.gather_every(len(text) // 2000 + 1)).select(_offset()).to_series()
+    return summer_offset(offsets.drop_nulls().to_numpy())

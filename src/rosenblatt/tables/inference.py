@@ -1,0 +1,179 @@
+"""Decide what each column of a training table is."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from rosenblatt.model.schema import CALENDAR_LIMITS, Column, Schema, Spelling
+from rosenblatt.tables.calendar import calendar_parts
+from rosenblatt.tables.cells import Cells, check_finite
+from rosenblatt.tables.frames import open_table
+from rosenblatt.tables.names import find_columns, listed
+from rosenblatt.tables.words import TRUTH, are_booleans, may_be_number_or_date
+
+MAX_LEVELS = 10_000
+_COUNTER = "row counter"
+_COUNTER_NAME = re.compile(r"(?i:|#|no\.?|i|idx|index|row.*|unnamed: 0|(.*[\W_])?id)|.*[a-z]I[Dd]")
+
+
+def infer_schema(
+    table: Any,
+    *,
+    categorical: Any = "auto",
+    ignore: Any = None,
+    keep: Any = None,
+    min_count: int = 3,
+    spellings: Mapping[str, Spelling] | None = None,
+) -> Schema:
+    """Type every column of a table, and find the levels of its categories.
+
+    Parameters
+    ----------
+    table : frame, array, rows or dict
+    categorical : "auto", names, positions or mask
+        Columns that are categories whatever they look like. Others may be found to be, too.
+    ignore : names, positions or mask
+        Columns to leave out.
+    keep : names, positions or mask
+        Columns to use even if they are constant, near-unique text or a row counter.
+    min_count : int
+        How often a level must occur to get a code of its own.
+    spellings : dict, optional
+        How the file that the table came from spelt each column. The text columns named here
+        have been typed already, and stay text.
+    """
+    opened = open_table(table)
+    automatic = isinstance(categorical, str) and categorical == "auto"
+    forced = find_columns(None if automatic else categorical, opened.names)
+    ignored = find_columns(ignore, opened.names)
+    kept = forced | find_columns(keep, opened.names)
+    cells = {at: opened.cells(at) for at in range(len(opened.names)) if at not in ignored}
+    spelt = dict(spellings or {})
+    untyped = {
+        at: column
+        for at, column in cells.items()
+        if column.form == "text" and at not in forced and column.name not in spelt
+    }
+    for at, (typed, spelling) in _type_text(untyped).items():
+        cells[at], spelt[typed.name] = typed, spelling
+
+    columns = []
+    for at, name in enumerate(opened.names):
+        if at in ignored:
+            columns.append(Column(name, "ignored", reason="on request"))
+            continue
+        column = _describe(
+            cells[at].as_labels() if at in forced else cells[at],
+            spelt.get(name, Spelling()),
+            min_count,
+        )
+        columns.append(replace(column, reason="") if at in kept else column)
+    return Schema(_leave_out(columns, opened.n_rows), opened.named)
+
+
+def _leave_out(columns: list[Column], n_rows: int) -> tuple[Column, ...]:
+    """Ignore the columns that have a reason against them."""
+    if all(column.reason for column in columns):
+        # With nothing else to go on, 1, 2, 3... is the x of a curve.
+        columns = [replace(c, reason="") if c.reason == _COUNTER else c for c in columns]
+    if all(column.reason for column in columns):
+        reasons = ", ".join(sorted({column.reason for column in columns}))
+        raise ValueError(
+            f"No column is left to learn from in {n_rows} sample(s): "
+            f"{listed([column.name for column in columns])} are ignored ({reasons})."
+        )
+    return tuple(Column(c.name, "ignored", reason=c.reason) if c.reason else c for c in columns)
+
+
+def _type_text(columns: dict[int, Cells]) -> dict[int, tuple[Cells, Spelling]]:
+    """Convert the text columns that hold booleans, numbers or dates."""
+    typed, candidates = {}, {}
+    for at, cells in columns.items():
+        if are_booleans(cells.labels):
+            truth = np.array([TRUTH.get(label.lower(), np.nan) for label in cells.labels])
+            typed[at] = Cells(cells.name, "boolean", truth[cells.values]), Spelling()
+        else:
+            sample = [label for label in islice(cells.labels, 200) if label]
+            if 2 * sum(map(may_be_number_or_date, sample)) >= max(1, len(sample) - 3):
+                candidates[at] = cells
+    if candidates:
+        from rosenblatt.tables.spelling import detect_types
+
+        types = detect_types([cells.text() for cells in candidates.values()])
+        for (at, cells), (kind, spelling) in zip(candidates.items(), types, strict=True):
+            if kind != "category":
+                typed[at] = cells.parsed(kind, spelling, "stray"), spelling
+    return typed
+
+
+def _describe(cells: Cells, spelling: Spelling, min_count: int) -> Column:
+    """The column as it would be used, with the reason, if any, not to use it."""
+    if cells.form == "text" or cells.form == "category":
+        return _describe_category(cells, min_count)
+    if cells.form == "date":
+        spelling = replace(spelling, utc_offset=spelling.utc_offset or cells.utc_offset or 0)
+        seconds = cells.seconds(spelling.utc_offset)
+        calendar = _varying_calendar(seconds + spelling.utc_offset, min_count)
+        return Column(cells.name, "date", (), _flat(seconds), spelling, calendar)
+    values = np.ascontiguousarray(cells.values)
+    check_finite(cells.name, values)
+    reason = _flat(values) or (_COUNTER if _is_counter(cells.name, values) else "")
+    return Column(cells.name, cells.form, reason=reason, spelling=spelling)
+
+
+def _flat(values: np.ndarray) -> str:
+    """One value with gaps is not constant: where it is missing may matter."""
+    if values[0] != values[0]:
+        return "empty" if np.isnan(values).all() else ""
+    return "constant" if (values == values[0]).all() else ""
+
+
+def _is_counter(name: str, values: np.ndarray) -> bool:
+    """0 or 1 and onwards in row order; or, by its name, such a count after a shuffle or split."""
+    count = len(values)
+    if count < 20:
+        return False
+    if values[0] in (0, 1) and values[1] == values[0] + 1 and (np.diff(values) == 1).all():
+        return True
+    return bool(
+        _COUNTER_NAME.fullmatch(name)
+        and float(values.max()) - float(values.min()) < 10 * count
+        and (values % 1 == 0).all()
+        and len(np.unique(values)) == count
+    )
+
+
+def _varying_calendar(seconds: np.ndarray, min_count: int) -> dict[str, tuple[int, ...]]:
+    present = seconds[~np.isnan(seconds)]
+    calendar: dict[str, tuple[int, ...]] = {}
+    for part, values in calendar_parts(np.floor(present).astype(np.int64)).items():
+        counts = np.bincount(values)
+        if np.count_nonzero(counts) < 2:
+            continue
+        if part not in CALENDAR_LIMITS:
+            calendar[part] = ()
+        elif counts.max() >= min_count:
+            calendar[part] = tuple(np.flatnonzero(counts >= min_count).tolist())
+    return calendar
+
+
+def _describe_category(cells: Cells, min_count: int) -> Column:
+    counts: dict[str, int] = {}
+    for label, count in zip(cells.labels, np.bincount(cells.values).tolist(), strict=False):
+        if count:
+            counts[label] = counts.get(label, 0) + count
+    present, distinct = len(cells.values) - counts.get("", 0), len(counts) - ("" in counts)
+    reason = ""
+    if len(counts) == 1:
+        reason = "constant" if present else "empty"
+    elif present >= 10 and distinct > 0.9 * present:
+        reason = "near-unique text, such as an ID"
+    # In a table so small that no level is common, the commonest ones must do.
+    least = min(min_count, max(counts.values()))
+    common = sorted(label for label, count in counts.items() if count >= least)
+    common.sort(key=counts.__getitem__, reverse=True)
+    return Column(cells.name, "category", tuple(common[:MAX_LEVELS]), reason)

@@ -1,0 +1,111 @@
+"""The quick way from one row's cells to its features, in plain Python.
+
+Each reader appends the features of one cell, or raises `Unusual` to leave the row to the bulk
+path, which also words every error.
+"""
+
+import datetime
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rosenblatt.model.schema import Column
+from rosenblatt.tables.calendar import calendar_parts
+from rosenblatt.tables.cells import microseconds
+from rosenblatt.tables.levels import Levels
+from rosenblatt.tables.words import MISSING, TRUTH, as_text, is_missing
+
+Reader = Callable[[Any, list[float]], None]
+
+_NUMERIC = frozenset([float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_])
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_ISO_DATE = re.compile(
+    r"[1-9]\d{3}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:\d\d)?)?", re.ASCII
+)
+
+
+class Unusual(Exception):
+    """The cell needs the bulk path."""
+
+
+def cell_reader(column: Column, levels: Levels) -> Reader:
+    if column.kind == "category":
+        return _category_reader(levels)
+    return {"number": _number_reader, "boolean": _boolean_reader, "date": _date_reader}[
+        column.kind
+    ](column)
+
+
+def _require_missing(cell: Any) -> None:
+    if type(cell) is str:
+        if cell.lower() not in MISSING:
+            raise Unusual
+    elif hasattr(cell, "__len__") or not is_missing(cell):
+        raise Unusual
+
+
+def _number_reader(column: Column) -> Reader:
+    spelling = column.spelling
+    plain = spelling.decimal == "." and not spelling.unit and not spelling.missing
+
+    def read(cell: Any, features: list[float]) -> None:
+        if type(cell) in _NUMERIC or (
+            plain and type(cell) is str and _PLAIN_NUMBER.fullmatch(cell)
+        ):
+            value = float(cell)
+            if math.isinf(value):
+                raise Unusual
+        else:
+            _require_missing(cell)
+            value = math.nan
+        features.append(value)
+
+    return read
+
+
+def _scalar_text(cell: Any) -> str:
+    if type(cell) is not str and type(cell) not in _NUMERIC:
+        _require_missing(cell)
+    return as_text(cell)
+
+
+def _boolean_reader(column: Column) -> Reader:
+    def read(cell: Any, features: list[float]) -> None:
+        features.append(TRUTH.get(_scalar_text(cell).lower(), math.nan))
+
+    return read
+
+
+def _category_reader(levels: Levels) -> Reader:
+    codes = levels.codes
+
+    def read(cell: Any, features: list[float]) -> None:
+        features.append((type(cell) is str and codes.get(cell)) or levels.code(_scalar_text(cell)))
+
+    return read
+
+
+def _date_reader(column: Column) -> Reader:
+    offset = column.spelling.utc_offset
+    parts = [(f.part, f.levels and column.calendar_codes(f.part)) for f in column.features[1:]]
+    absent = [0 if feature.levels else math.nan for feature in column.features]
+
+    def read(cell: Any, features: list[float]) -> None:
+        if type(cell) is str and not column.spelling.missing and _ISO_DATE.fullmatch(cell):
+            try:
+                cell = datetime.datetime.fromisoformat(cell)
+            except ValueError:
+                raise Unusual from None
+        if not isinstance(cell, datetime.date) or cell != cell:
+            _require_missing(cell)
+            features.extend(absent)
+            return
+        seconds = microseconds(cell, offset) / 1e6
+        calendar = calendar_parts(math.floor(seconds + offset))
+        features.append(seconds)
+        features.extend(codes[calendar[part]] if codes else calendar[part] for part, codes in parts)
+
+    return read
