@@ -109,7 +109,7 @@ def to_cells(name: str, column: Any, decimal: str = ".") -> Cells:
 
 def _nested(name: str, what: Any) -> ValueError:
     return ValueError(
-        f"Column {name!r} holds nested cells ({what}). Spread it over several columns, or ignore it."
+        f"Column {name!r} holds nested cells ({what}). Spread it over columns, or ignore it."
     )
 
 
@@ -173,7 +173,7 @@ def _from_polars(name: str, series: "pl.Series") -> Cells:
     dtype = series.dtype
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         text = series.cast(pl.String)
-        distinct = text.unique().drop_nulls()
+        distinct = text.unique(maintain_order=True).drop_nulls()
         codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
         form = "text" if dtype == pl.String else "category"
         return _labelled(name, form, codes.to_numpy(), distinct.to_list(), ".")

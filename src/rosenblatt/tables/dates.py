@@ -55,7 +55,11 @@ def _day(order: str) -> pl.Expr:
         .when(b_month.is_not_null() & (a_size <= 2))
         .then(spelt(year, b_month, a))
         .when(numeric & (a_size <= 2) & (b_size <= 2) & (pl.col("gap") != " "))
-        .then({"dmy": day_first, "mdy": month_first, "": plain}[order])
+        .then(
+            {"dmy": day_first, "mdy": month_first, "": plain, "any": plain.otherwise(day_first)}[
+                order
+            ]
+        )
     )
     return digits.cast(pl.String).str.zfill(8).str.to_date("%Y%m%d", strict=False)
 
@@ -80,14 +84,14 @@ def _parse_iso(text: pl.Series) -> pl.Series | None:
     return spaced.str.to_datetime(_ISO_FORMATS[size.drop_nulls()[0]], time_unit="us", strict=False)
 
 
-def parse_dates(text: pl.Series, spelling: Spelling) -> pl.Series:
+def parse_dates(text: pl.Series, spelling: Spelling, either_order: bool = False) -> pl.Series:
     """Times in UTC, without a zone; null where a cell is not a date in that spelling."""
     if (times := _parse_iso(text)) is not None:
         return (times.dt.epoch("us") - spelling.utc_offset * 10**6).cast(pl.Datetime("us"))
     distinct = text.drop_nulls().unique()
     clock = clock_seconds(*map(pl.col, ("hours", "minutes", "seconds", "half"))).fill_null(0)
     micros = (
-        _day(spelling.date_order).cast(pl.Int64) * 86_400 * 10**6
+        _day("any" if either_order else spelling.date_order).cast(pl.Int64) * 86_400 * 10**6
         + (pl.when(clock <= 86_400).then(clock) * 1e6 + 1e-4).floor().cast(pl.Int64)
         - _offset().fill_null(spelling.utc_offset) * 10**6
     )
@@ -96,15 +100,18 @@ def parse_dates(text: pl.Series, spelling: Spelling) -> pl.Series:
     return found.cast(pl.Datetime("us"))
 
 
-def order_evidence(text: pl.Series) -> tuple[int, int, pl.Series]:
-    """Count the cells that need the day first, and the month; mark those either would read."""
+def shown_order(text: pl.Series) -> tuple[str, int | None]:
+    """The order that most dates need; failing that, the first row that could be read either way."""
     if _parse_iso(text) is not None:
-        return 0, 0, pl.Series([False])
-    day, month, plain = (parse_dates(text, Spelling(date_order=o)) for o in ("dmy", "mdy", ""))
+        return "", None
+    distinct = text.drop_nulls().unique(maintain_order=True)
+    day, month, plain = _split(distinct).select(_day(o).alias(o or "_") for o in ("dmy", "mdy", ""))
     needs_order = day.ne_missing(month)
-    day_first = (needs_order & (plain == day)).sum()
-    month_first = (needs_order & (plain == month)).sum()
-    return int(day_first), int(month_first), (day != month) & plain.is_null()
+    day_first, month_first = ((needs_order & (plain == read)).sum() for read in (day, month))
+    if day_first or month_first:
+        return "dmy" if day_first > month_first else "mdy", None
+    either = distinct.filter(day != month)
+    return "", text.index_of(either[0]) if len(either) else None
 
 
 def written_offset(text: pl.Series) -> int:

@@ -13,7 +13,7 @@ from rosenblatt.tables.calendar import calendar_parts
 from rosenblatt.tables.cells import Cells, check_finite
 from rosenblatt.tables.frames import open_table
 from rosenblatt.tables.names import find_columns, listed
-from rosenblatt.tables.words import TRUTH, are_booleans, may_be_number_or_date
+from rosenblatt.tables.words import TRUTH, are_booleans, mostly_digit_led
 
 MAX_LEVELS = 10_000
 _COUNTER = "row counter"
@@ -96,10 +96,8 @@ def _type_text(columns: dict[int, Cells]) -> dict[int, tuple[Cells, Spelling]]:
         if are_booleans(cells.labels):
             truth = np.array([TRUTH.get(label.lower(), np.nan) for label in cells.labels])
             typed[at] = Cells(cells.name, "boolean", truth[cells.values]), Spelling()
-        else:
-            sample = [label for label in islice(cells.labels, 200) if label]
-            if 2 * sum(map(may_be_number_or_date, sample)) >= max(1, len(sample) - 3):
-                candidates[at] = cells
+        elif mostly_digit_led(dict(islice(_count_labels(cells).items(), 500))):
+            candidates[at] = cells
     if candidates:
         from rosenblatt.tables.spelling import detect_types
 
@@ -161,11 +159,16 @@ def _varying_calendar(seconds: np.ndarray, min_count: int) -> dict[str, tuple[in
     return calendar
 
 
-def _describe_category(cells: Cells, min_count: int) -> Column:
+def _count_labels(cells: Cells) -> dict[str, int]:
     counts: dict[str, int] = {}
     for label, count in zip(cells.labels, np.bincount(cells.values).tolist(), strict=False):
         if count:
             counts[label] = counts.get(label, 0) + count
+    return counts
+
+
+def _describe_category(cells: Cells, min_count: int) -> Column:
+    counts = _count_labels(cells)
     present, distinct = len(cells.values) - counts.get("", 0), len(counts) - ("" in counts)
     reason = ""
     if len(counts) == 1:

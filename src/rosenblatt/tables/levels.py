@@ -8,7 +8,7 @@ from typing import Any
 
 from rosenblatt.tables.words import as_text
 
-_TRUTH = {"true": Decimal(1), "false": Decimal(0)}
+_TRUTH = {"true": Decimal(1), "yes": Decimal(1), "false": Decimal(0), "no": Decimal(0)}
 
 
 class Levels:

@@ -61,6 +61,9 @@ def find_unit(text: pl.Series) -> str:
 
 def decimal_evidence(text: pl.Series, unit: str) -> tuple[int, int, pl.Series]:
     """Count the cells that need a decimal point, and a comma; mark those either would read."""
+    marked = text.str.contains("[.,，．]")
+    if not marked.any():
+        return 0, 0, marked
     bare = _bare(_normal(text), unit)
     point, comma = (bare.str.contains(_PATTERNS[decimal]) for decimal in ".,")
     either = point & comma & bare.str.contains("[.,]")
@@ -73,11 +76,8 @@ def parse_numbers(text: pl.Series, spelling: Spelling) -> pl.Series:
         return _parse_clock(text)
     if spelling.unit:
         return _parse_dressed(text, spelling)
-    if spelling.decimal == ".":
-        plain = text
-    else:
-        # A point becomes something that the cast refuses.
-        plain = text.str.replace_many({",": ".", ".": "_"})
+    # Beside decimal commas, a point becomes something that the cast refuses.
+    plain = text if spelling.decimal == "." else text.str.replace_many({",": ".", ".": "_"})
     values = plain.cast(pl.Float64, strict=False)
     if values.null_count() > text.null_count():
         rest = (values.is_null() & text.is_not_null()).arg_true()

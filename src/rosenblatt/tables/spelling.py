@@ -4,6 +4,7 @@ Files and text columns in memory are typed by the same rules. Text arrives witho
 with null for an empty cell.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,7 +13,7 @@ import polars as pl
 from rosenblatt.model.schema import Kind, Spelling
 from rosenblatt.tables import dates, numbers
 from rosenblatt.tables.errors import CellError, shown
-from rosenblatt.tables.words import MISSING, TRUTH, are_booleans, may_be_number_or_date
+from rosenblatt.tables.words import MISSING, TRUTH, are_booleans, may_be_date, mostly_digit_led
 
 _SAMPLE = 500
 
@@ -41,6 +42,8 @@ def detect_types(
     """
     guesses = [guess_type(text, missing) for text in columns]
     decimals = {guess.spelling.decimal for guess in guesses if guess.shows_decimal}
+    if not decimals and _points_are_decimal(columns, guesses):
+        decimals = {"."}
     orders = {guess.spelling.date_order for guess in guesses} - {""}
     types = []
     for text, guess in zip(columns, guesses, strict=True):
@@ -58,6 +61,15 @@ def detect_types(
     return types
 
 
+def _points_are_decimal(columns: Sequence[pl.Series], guesses: list[Guess]) -> bool:
+    """Whether one column has 65556, ungrouped, while another has three decimals throughout."""
+    numeric = [(t, g) for t, g in zip(columns, guesses, strict=True) if g.kind == "number"]
+    return any(
+        guess.open_row is not None and not text.str.contains("^-?[1-9][0-9]*$|,").any()
+        for text, guess in numeric
+    ) and any(text.str.contains("^[0-9]{5}").any() for text, _ in numeric)
+
+
 def _check_usual(text: pl.Series, row: int, usual_marks: str) -> None:
     mark = "," if "," in text[row] else "."
     if mark not in usual_marks:
@@ -68,6 +80,19 @@ def _check_usual(text: pl.Series, row: int, usual_marks: str) -> None:
 def _open_date(text: pl.Series, row: int) -> CellError:
     problem = f"{shown(text[row])} may have the day or the month first"
     return CellError(text.name, row, problem, "date_order")
+
+
+def stripped(text: pl.Series) -> pl.Series:
+    """Text without padding, and null for an empty cell."""
+    text = text.str.strip_chars()
+    empty = (text == "").fill_null(False)
+    return text.set(empty, None) if empty.any() else text
+
+
+def without_marked_numbers(values: pl.Series, missing: tuple[str, ...]) -> pl.Series:
+    """Null for the numbers, such as -999, that were declared to mean missing."""
+    marks = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+    return values.set(values.cast(pl.Float64).is_in(marks.to_list()).fill_null(False), None)
 
 
 def _without_markers(text: pl.Series, missing: tuple[str, ...]) -> pl.Series:
@@ -81,15 +106,16 @@ def guess_type(text: pl.Series, missing: tuple[str, ...] = ()) -> Guess:
     if missing or text.cast(pl.Float64, strict=False).null_count() > text.null_count():
         text = _without_markers(text, missing)
     present = text.drop_nulls()
-    sample = present.gather_every(len(present) // _SAMPLE + 1).unique(maintain_order=True)
-    if not any(map(may_be_number_or_date, sample)):
+    spread = present.gather_every(len(present) // _SAMPLE + 1)
+    sample = spread.unique(maintain_order=True)
+    if not mostly_digit_led(Counter(spread.to_list())):
         boolean = are_booleans(sample.to_list()) and are_booleans(present.unique().to_list())
         return Guess("boolean" if boolean else "category", plain)
     unit = ""
     if sample.cast(pl.Float64, strict=False).has_nulls():
         if guess := _guess_date(text, sample, plain):
             return guess
-        unit = numbers.find_unit(present.gather_every(len(present) // _SAMPLE + 1))
+        unit = numbers.find_unit(spread)
     point, comma, either = numbers.decimal_evidence(text, unit)
     spelling = replace(plain, unit=unit, decimal="," if comma > point else ".")
     unread = numbers.parse_numbers(present, spelling).is_null()
@@ -103,17 +129,15 @@ def _first(marked: pl.Series) -> int | None:
 
 
 def _guess_date(text: pl.Series, sample: pl.Series, plain: Spelling) -> Guess | None:
-    unread = min(
-        dates.parse_dates(sample, Spelling(date_order=order)).null_count() for order in ("dmy", "")
-    )
-    if unread:
-        unread = min(unread, dates.parse_dates(sample, Spelling(date_order="mdy")).null_count())
+    if sum(map(may_be_date, sample)) * 2 <= len(sample):
+        return None
+    order, open_row = dates.shown_order(text)
+    # Dates in the other order are strays, however many: they must not turn the column into text.
+    unread = dates.parse_dates(sample, Spelling(), either_order=True).null_count()
     if unread * 2 >= len(sample) or unread > max(3, len(sample) // 5):
         return None
-    day_first, month_first, either = dates.order_evidence(text)
-    order = "dmy" if day_first > month_first else "mdy" if month_first else ""
     spelling = replace(plain, date_order=order, utc_offset=dates.written_offset(sample))
-    return Guess("date", spelling, open_row=None if order else _first(either))
+    return Guess("date", spelling, open_row=open_row)
 
 
 def _are_codes(numeric: pl.Series, words: pl.Series) -> bool:
@@ -151,6 +175,8 @@ def parse_text(text: pl.Series, kind: Kind, spelling: Spelling, remedy: str = ""
         strays = rows.filter(_without_markers(text.gather(rows), ()).is_not_null())
         if len(strays):
             raise _stray(text, strays, kind, spelling, remedy)
+    if spelling.missing and kind == "number":
+        values = without_marked_numbers(values, spelling.missing)
     return values.alias(text.name)
 
 
@@ -160,9 +186,11 @@ def _stray(
     row = rows[0]
     expected = {"boolean": "yes or no"}.get(kind, f"a {kind}")
     if kind == "date":
-        if not spelling.date_order and dates.order_evidence(text.slice(row, 1))[2].any():
+        if not spelling.date_order and dates.shown_order(text.slice(row, 1))[1] == 0:
             return _open_date(text, row)
-        orders = {"dmy": " with the day first", "mdy": " with the month first", "": ""}
+        if not decimals and _points_are_decimal(columns, guesses):
+        decimals = {"."}
+    orders = {"dmy": " with the day first", "mdy": " with the month first", "": ""}
         expected += orders[spelling.date_order]
     elif spelling.unit:
         expected = "a time" if spelling.unit == ":" else f"a number in {spelling.unit}"

@@ -6,16 +6,17 @@ The patterns are valid both for Python's `re` and for Polars.
 import datetime
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
-#: Missing among numbers, dates or booleans, in any case. In a text column each is a level.
-MISSING = frozenset(
+_MARKERS = (
     r"na n/a n.a. n.a #n/a #na <na> nan -nan nat null (null) none nil missing \n ? - -- --- – — . "
-    "#div/0! #value! #ref! #num! #name? #null! #nv".split()  # noqa: SIM905
-) | {""}
+    "#div/0! #value! #ref! #num! #name? #null! #nv"
+)
+#: Missing among numbers, dates or booleans, in any case. In a text column each is a level.
+MISSING = frozenset(_MARKERS.split()) | {""}
 
 _PAIRS = (
     {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0},
@@ -31,11 +32,24 @@ MONTH = "(?:" + "|".join(f"{month}|{month[:3]}" for month in MONTHS.split()) + "
 _DIGIT_LED = re.compile(
     rf"[-+−(]? ?(?:{CURRENCY}\s?)?[-+−(]?[.,]?\d|(?i:(?:[a-z]{{3,9}},? )?{MONTH}\W+\d)"
 )
+_DATE_LIKE = re.compile(rf"(?i){MONTH}|\d[-/.年]\s?\d+[-/.月]|\d{{4}}[-/年]\d")
 
 
 def may_be_number_or_date(text: str) -> bool:
     """A quick test that spares most text columns the full parsers."""
     return _DIGIT_LED.match(text) is not None
+
+
+def may_be_date(text: str) -> bool:
+    return _DATE_LIKE.search(text) is not None
+
+
+def mostly_digit_led(counts: Mapping[str, int]) -> bool:
+    """Whether cells, with how often each occurs, could be numbers or dates with some strays."""
+    cells = {text: count for text, count in counts.items() if text.lower() not in MISSING}
+    digit_led = [count for text, count in cells.items() if may_be_number_or_date(text)]
+    few_words = len(cells) - len(digit_led) <= 3 < len(digit_led)
+    return few_words or sum(digit_led) * 2 >= max(1, sum(cells.values()))
 
 
 def are_booleans(texts: Collection[str], missing: Collection[str] = ()) -> bool:

@@ -1,0 +1,141 @@
+"""Read a file in batches of bounded size, typed by a schema."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from rosenblatt.model.schema import Column, Schema, Spelling
+from rosenblatt.tables import dates, numbers
+from rosenblatt.tables.cells import check_finite
+from rosenblatt.tables.names import find_column, locate_columns
+from rosenblatt.tables.sources.base import Places, ReadOptions, Source
+from rosenblatt.tables.sources.opening import open_source
+from rosenblatt.tables.spelling import parse_text, stripped, without_marked_numbers
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows of a file.
+
+    Attributes
+    ----------
+    frame : polars.DataFrame
+        The columns that the schema uses, and those asked for in `also`, under their names at fit.
+        Numbers and dates are typed; categories and booleans are left for the `Extractor`.
+    kept : polars.DataFrame
+        The columns asked for in `keep`, exactly as the file has them.
+    places : Places
+        ``places(row)`` is the file and line of a row, and ``with places.in_errors():`` puts
+        them into an error about a cell of `frame`.
+    """
+
+    frame: pl.DataFrame
+    kept: pl.DataFrame
+    places: Places
+
+
+def read_batches(
+    path: str | os.PathLike[str],
+    schema: Schema,
+    options: ReadOptions | None = None,
+    *,
+    keep: Sequence[str] = (),
+    also: Sequence[Column] = (),
+) -> Iterator[Batch]:
+    """Yield a file's rows in order. The schema decides types and date order, not the file.
+
+    `keep` names columns to carry along unchanged. `also` describes columns to read beside the
+    schema's, such as a target or weights. A file without rows is an error.
+    """
+    options = options or ReadOptions()
+    columns = [*schema.used, *also]
+    with open_source(path, options, [*schema.names, *(c.name for c in also)]) as source:
+        found = _file_names(source, schema, also)
+        kept = list(dict.fromkeys(source.names[find_column(name, source.names)] for name in keep))
+        settled = None
+        for block, lines in source.blocks([*found, *kept]):
+            places = source.places(lines)
+            cells = [block[name] for name in found]
+            if settled is None:
+                settled = _settle_spellings(columns, cells, options)
+                source.numeric = {
+                    raw.name
+                    for column, raw in zip(settled, cells, strict=True)
+                    if _is_plain(column, raw)
+                }.difference(kept)
+            with places.in_errors():
+                frame = pl.DataFrame(list(map(_typed, settled, cells)))
+            yield Batch(frame, pl.DataFrame([block[name] for name in kept]), places)
+        if settled is None:
+            raise ValueError(f"{source.label} has no rows of data.")
+
+
+def _file_names(source: Source, schema: Schema, also: Sequence[Column]) -> list[str]:
+    """What the file calls each used column of the schema, and each of `also`."""
+    names = source.names
+    needed = [column.name for column in (*schema.used, *also)]
+    nameless = not source.has_header or not (schema.named or set(needed) <= set(names))
+    numbered = set(needed) <= set(names)
+    if nameless and not also and len(names) == len(schema.columns):
+        return [n for n, c in zip(names, schema.columns, strict=True) if c.kind != "ignored"]
+    if nameless and not numbered:
+        raise ValueError(
+            f"The {len(names)} columns of {source.label} cannot be matched by name. It needs a "
+            f"header with the model's names, or exactly its {len(schema.columns)} columns in order."
+        )
+    try:
+        return [names[at] for at in locate_columns(needed, names, "the model")]
+    except ValueError as error:
+        raise ValueError(f"{source.label}: {error}") from None
+
+
+def _settle_spellings(
+    columns: list[Column], cells: list[pl.Series], options: ReadOptions
+) -> list[Column]:
+    """Apply the options, and follow a file that proves it has another decimal mark."""
+    shown = {}
+    for column, raw in zip(columns, cells, strict=True):
+        if column.kind == "number" and raw.dtype == pl.String:
+            point, comma, _ = numbers.decimal_evidence(stripped(raw[:2000]), column.spelling.unit)
+            if point != comma:
+                shown[column.name] = "," if comma > point else "."
+    marks = set(shown.values())
+    common = marks.pop() if len(marks) == 1 else None
+    settled = []
+    for column, raw in zip(columns, cells, strict=True):
+        spelling = column.spelling
+        spelling = replace(
+            spelling,
+            decimal=options.decimal or shown.get(column.name) or common or spelling.decimal,
+            date_order=options.date_order or spelling.date_order or _shown_order(column, raw),
+            missing=spelling.missing + options.markers,
+        )
+        settled.append(replace(column, spelling=spelling))
+    return settled
+
+
+def _shown_order(column: Column, raw: pl.Series) -> str:
+    if column.kind != "date" or raw.dtype != pl.String:
+        return ""
+    return dates.shown_order(stripped(raw))[0]
+
+
+def _is_plain(column: Column, raw: pl.Series) -> bool:
+    """Whether the CSV parser can be left to read the column's numbers."""
+    if column.kind != "number" or raw.dtype != pl.String or column.spelling != Spelling():
+        return False
+    return raw.cast(pl.Float64, strict=False).null_count() == raw.null_count()
+
+
+def _typed(column: Column, raw: pl.Series) -> pl.Series:
+    spelling = column.spelling
+    if column.kind in ("number", "date") and raw.dtype == pl.String:
+        raw = parse_text(stripped(raw), column.kind, spelling)
+        raw = raw.dt.replace_time_zone("UTC") if column.kind == "date" else raw
+    elif column.kind == "number" and spelling.missing and raw.dtype.is_numeric():
+        raw = without_marked_numbers(raw, spelling.missing)
+    if column.kind == "number" and raw.dtype.is_float() and raw.is_infinite().any():
+        check_finite(raw.name, raw.to_numpy())
+    return raw.alias(column.name)

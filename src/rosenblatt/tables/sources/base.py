@@ -1,0 +1,141 @@
+"""What every format provides, and the options that settle what a file leaves open."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from rosenblatt.tables.errors import CellError
+
+MAX_COLUMNS = 20_000
+MAX_CELL = 1_000_000
+MAX_LINE = 16_000_000
+#: Characters, or bytes of cells, read at a time.
+BLOCK_SIZE = 4_000_000
+
+_REMEDIES = {
+    "stray": "Correct the cell, declare it a missing marker (--missing), "
+    "or name the column in --categorical or --ignore.",
+    "": "Correct the cell, or declare it a missing marker (--missing).",
+    "decimal": "Say which mark is decimal: --decimal . or --decimal ,",
+    "date_order": "Say which: --date-order dmy or --date-order mdy.",
+}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each option left at None is worked out from the file. See `read_table`."""
+
+    separator: str | None = None
+    header: bool | None = None
+    skip_lines: int | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    missing: Sequence[str] | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.separator in ("tab", "\\t"):
+            object.__setattr__(self, "separator", "\t")
+        separator = self.separator
+        if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
+            raise ValueError(
+                f"The separator must be one ASCII character or 'tab', not {separator!r}."
+            )
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise ValueError(f"The date order must be 'dmy' or 'mdy', not {self.date_order!r}.")
+        if self.skip_lines is not None and self.skip_lines < 0:
+            raise ValueError(f"Cannot skip {self.skip_lines} lines.")
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        """The extra missing markers, as a `Spelling` holds them."""
+        given = [self.missing] if isinstance(self.missing, str) else self.missing or ()
+        return tuple(str(marker).strip().lower() for marker in given)
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where in a file each row of a frame is: ``f"{prefix} {numbers[row]}"``."""
+
+    prefix: str
+    numbers: np.ndarray
+
+    def __call__(self, row: int) -> str:
+        return f"{self.prefix} {self.numbers[row]}"
+
+    @contextmanager
+    def in_errors(self) -> Iterator[None]:
+        """Reword an error about a row of the frame as one about the file."""
+        try:
+            yield
+        except CellError as error:
+            remedy = _REMEDIES[error.remedy]
+            where = f"{self(error.row)}, column {error.column!r}"
+            raise ValueError(f"{where}: {error.problem}. {remedy}") from None
+
+
+Block = tuple[pl.DataFrame, np.ndarray]
+
+
+class Source(ABC):
+    """An open file.
+
+    Attributes
+    ----------
+    label : str
+        The file's name in messages.
+    names : list of str
+    has_header : bool
+    notes : list of str
+        What was skipped or chosen, for the user to see.
+    numeric : set of str
+        Columns that the caller found to hold plain numbers. A format of text may save work by
+        giving them as Float64 in later blocks.
+    """
+
+    #: What the numbers that come with each block count.
+    counted = "row"
+    #: The marks for which 1.234 and 1,234 are read the English way without further evidence.
+    usual_marks = ".,"
+
+    def __init__(self, label: str) -> None:
+        self.label = label
+        self.names: list[str] = []
+        self.has_header = True
+        self.notes: list[str] = []
+        self.numeric: set[str] = set()
+
+    @abstractmethod
+    def blocks(self, wanted: Sequence[str] | None = None) -> Iterator[Block]:
+        """Frames of at least the wanted columns, each with the line or row of its rows."""
+
+    def places(self, numbers: np.ndarray) -> Places:
+        return Places(f"{self.label}, {self.counted}", numbers)
+
+    def check_width(self, width: int) -> None:
+        if width > MAX_COLUMNS:
+            raise ValueError(f"{self.label} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
+
+
+def first_line(error: BaseException) -> str:
+    """A library's message without its advice about options that are not ours."""
+    return str(error).strip().partition("\n")[0]
+
+
+def without_empty_rows(frame: pl.DataFrame, numbers: np.ndarray) -> Block:
+    if any(column.dtype != pl.String and not column.has_nulls() for column in frame):
+        return frame, numbers
+    empty = np.ones(len(frame), dtype=bool)
+    for column in frame:
+        blank = column.str.strip_chars() == "" if column.dtype == pl.String else column.is_null()
+        empty &= blank.fill_null(True).to_numpy()
+        if not empty.any():
+            return frame, numbers
+    return frame.filter(~empty), numbers[~empty]

@@ -1,0 +1,204 @@
+"""CSV and TSV.
+
+Polars reads every block in which each line is one full row. Any other block goes through the
+`csv` module, which can say on what line a fault is.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from typing import TextIO
+
+import numpy as np
+import polars as pl
+
+from rosenblatt.tables.sources import base
+from rosenblatt.tables.sources.base import (
+    MAX_CELL,
+    MAX_LINE,
+    Block,
+    ReadOptions,
+    Source,
+    without_empty_rows,
+)
+from rosenblatt.tables.sources.layout import HEAD_ROWS, find_layout
+
+#: Where two fit, the first wins: commas inside cells are far commoner than tabs or semicolons.
+_SEPARATORS = ["\t", ";", ",", "|"]
+_QUOTED = re.compile(r'(?:^|(?<=[\t;,| ]))"[^"]*(?:""[^"]*)*"', re.MULTILINE)
+_FIRST_BLOCK = 200_000
+
+
+def find_separator(sample: str) -> str | None:
+    """None if the sample fits no separator, and a comma if it has just one column."""
+    lines = [line for line in _QUOTED.sub("x", sample).split("\n") if line.strip()]
+    common = [mark for mark in _SEPARATORS if sum(mark in line for line in lines) * 2 >= len(lines)]
+    if len(common) < 2:
+        return common[0] if common else ","
+    # The sniffer is shown the separators alone, so that apostrophes cannot pass for quotes.
+    marks = [re.sub(f"[^{''.join(common)}]+", "", line) for line in lines]
+    marks = [line for line in marks if line]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = _SEPARATORS
+    # A title or a ragged row spoils the whole sample, but only one of its halves.
+    for part in (marks, marks[len(marks) // 2 :], marks[: len(marks) // 2]):
+        with suppress(csv.Error):
+            return sniffer.sniff("\n".join(part), "".join(common)).delimiter
+    return None
+
+
+class Delimited(Source):
+    counted = "line"
+
+    def __init__(
+        self, text: TextIO, label: str, options: ReadOptions, expected: Collection[str]
+    ) -> None:
+        super().__init__(label)
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
+        self._text = text
+        self._line = 0  # the last line parsed
+        for _ in islice(self._lines(), options.skip_lines or 0):
+            self._line += 1
+        origin, skipped = text.tell(), self._line
+        sample = list(islice(self._lines(), HEAD_ROWS))
+        declared = re.fullmatch(r'"?sep=(.)"?\n', sample[0] if sample else "")
+        if declared:
+            self._line += 1
+            sample.pop(0)
+        self._choose_separator(options.separator or (declared and declared[1]), "".join(sample))
+        self.check_width(
+            max((_QUOTED.sub("", s).count(self._separator) + 1 for s in sample[:3]), default=0)
+        )
+        head = list(islice(self._records(chain(sample, self._lines())), HEAD_ROWS))
+        if not head:
+            raise ValueError(f"{label} is empty.")
+        layout = find_layout([cells for _, _, cells in head], options, expected)
+        self.names, self.has_header = layout.names, layout.has_header
+        self.check_width(len(self.names))
+        first, last, _ = head[layout.titles]
+        if layout.titles:
+            self.notes.append(f"Skipped the title above line {first}.")
+        self._line = last if layout.has_header else first - 1
+        text.seek(origin)
+        for _ in islice(self._lines(), self._line - skipped):
+            pass
+
+    def _choose_separator(self, given: str | None, sample: str) -> None:
+        if "\0" in sample and sum(sign < "\t" for sign in sample) * 100 > len(sample):
+            raise ValueError(f"{self.label} is not CSV, TSV, JSON Lines, Parquet or Excel.")
+        separator = given or find_separator(sample)
+        if separator is None:
+            raise ValueError(f"Cannot tell what separates cells in {self.label}. Set --separator.")
+        self._separator = separator
+        # Semicolons come with decimal commas as often as with points.
+        self.usual_marks = {",": ".,", ";": ""}.get(separator, ".")
+
+    def _lines(self) -> Iterator[str]:
+        while line := self._text.readline(MAX_LINE):
+            if len(line) == MAX_LINE:
+                raise ValueError(f"{self.label} has a line of over {MAX_LINE:,} characters.")
+            yield line
+
+    def _records(
+        self, lines: Iterable[str], last_line: int | None = None
+    ) -> Iterator[tuple[int, int, list[str]]]:
+        """The first line, last line and cells of each row that is not empty."""
+        taken: list[str] = []
+
+        def remembered() -> Iterator[str]:
+            for line in lines:
+                taken.append(line)
+                yield line
+            taken.append("")  # makes a quote left open at the end look like the fault it is
+
+        dialect = {"delimiter": self._separator, "skipinitialspace": True}
+        reader = csv.reader(remembered(), **dialect)  # type: ignore[arg-type]
+        while last_line is None or self._line < last_line:
+            first = self._line + 1
+            try:
+                if (cells := next(reader, None)) is None:
+                    return
+                if len(taken) > 1:  # leniency about quotes must not swallow whole rows
+                    list(csv.reader(taken, strict=True, **dialect))  # type: ignore[arg-type]
+            except csv.Error as error:
+                problem = "a quote is not closed properly"
+                if "limit" in str(error):
+                    problem = f"a cell has over {MAX_CELL:,} characters, or {problem}"
+                raise ValueError(f"{self.label}, line {first}: {problem}.") from None
+            self._line += len(taken)
+            taken.clear()
+            if "".join(cells).strip():
+                yield first, self._line, cells
+
+    def blocks(self, wanted: Sequence[str] | None = None) -> Iterator[Block]:
+        size = min(_FIRST_BLOCK, base.BLOCK_SIZE)
+        while text := self._text.read(size):
+            size = base.BLOCK_SIZE
+            text += next(self._lines(), "")
+            frame, lines = self._read_regular(text) or self._read_irregular(text)
+            if len(frame):
+                yield frame, lines
+
+    def _read_regular(self, text: str) -> Block | None:
+        has_quotes = '"' in text
+        if has_quotes and (text.count('"') % 2 or f'{self._separator} "' in text):
+            return None
+        content = text.encode()
+        signs = np.frombuffer(content, np.uint8)
+        ends = np.flatnonzero(signs == ord("\n"))
+        count = len(ends) + (not text.endswith("\n"))
+        if np.diff(ends, prepend=0, append=len(signs)).max() > MAX_CELL:
+            return None
+        frame = self._parse(content, self.numeric)
+        if frame is None and self.numeric:
+            frame = self._parse(content, set())
+        if frame is None or len(frame) != count:
+            return None
+        # Polars pads a short row with nulls, so count the separators that are not inside cells.
+        if frame[:, -1].has_nulls():
+            between = np.count_nonzero(signs == ord(self._separator))
+            if has_quotes:
+                inside = pl.col(pl.String).str.count_matches(self._separator, literal=True)
+                between -= sum(frame.select(inside.sum()).to_numpy().ravel().tolist())
+            if between != count * (len(self.names) - 1):
+                return None
+        lines = np.arange(count) + self._line + 1
+        self._line += count
+        return without_empty_rows(
+            frame.rename(dict(zip(frame.columns, self.names, strict=True))), lines
+        )
+
+    def _parse(self, content: bytes, numeric: set[str]) -> pl.DataFrame | None:
+        schema = {
+            f"column_{at}": pl.Float64 if name in numeric else pl.String
+            for at, name in enumerate(self.names)
+        }
+        try:
+            return pl.read_csv(content, has_header=False, separator=self._separator, schema=schema)
+        except pl.exceptions.PolarsError:
+            return None
+
+    def _read_irregular(self, text: str) -> Block:
+        width, rows, numbers = len(self.names), [], []
+        lines = io.StringIO(text).readlines()
+        # A quoted cell may run on past the end of the block.
+        for first, _, cells in self._records(chain(lines, self._lines()), self._line + len(lines)):
+            if len(cells) != width:
+                if len(cells) < width or "".join(cells[width:]).strip():
+                    raise ValueError(
+                        f"{self.label}, line {first}: the row has {len(cells)} "
+                        f"cell{'s' * (len(cells) > 1)}, but the table has {width} columns. "
+                        f"Correct or remove it; a cell that holds {self._separator!r} needs quotes."
+                    )
+                cells = cells[:width]
+            rows.append(cells)
+            numbers.append(first)
+        columns = list(zip(*rows, strict=True)) or [()] * width
+        series = [
+            pl.Series(n, c, pl.String).replace("", None)
+            for n, c in zip(self.names, columns, strict=True)
+        ]
+        return pl.DataFrame(series), np.array(numbers, dtype=np.int64)

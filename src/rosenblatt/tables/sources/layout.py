@@ -1,0 +1,123 @@
+"""Find the header among the first rows of a CSV file or a sheet."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from rosenblatt.tables.names import check_distinct
+from rosenblatt.tables.sources.base import ReadOptions
+from rosenblatt.tables.words import MISSING, may_be_number_or_date, tidy
+
+HEAD_ROWS = 100
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`titles` rows come first, then the header if there is one, then the data."""
+
+    titles: int
+    has_header: bool
+    names: list[str]
+
+
+def unnamed(position: int) -> str:
+    return f"column_{position + 1}"
+
+
+def find_layout(rows: Sequence[Row], options: ReadOptions, expected: Collection[str]) -> Layout:
+    """The layout of a table whose first rows, none of them empty, are given."""
+    rows = [[tidy(cell) for cell in row] for row in rows]
+    # Digits may be a position, and in any case prove nothing about a row of numbers.
+    known = {name.casefold() for name in expected if not may_be_number_or_date(name)}
+    hits = [len(known.intersection(cell.casefold() for cell in row)) for row in rows]
+    if options.skip_lines is not None:
+        titles = 0
+    elif max(hits) > 1 and options.header is not False:
+        titles = hits.index(max(hits))
+    else:
+        titles = _count_titles(rows, options.header)
+    first, body = rows[titles], rows[titles + 1 :]
+    has_header = options.header
+    if has_header is None:
+        has_header = hits[titles] > 0 or _is_header(first, body)
+    if not has_header:
+        return Layout(titles, False, [unnamed(at) for at in range(_usual_width(rows[titles:]))])
+    # Empty cells at the end of the header that the data lacks are only a trailing separator.
+    while body and len(first) > _usual_width(body) and not first[-1]:
+        first = first[:-1]
+    names = [cell or unnamed(at) for at, cell in enumerate(first)]
+    check_distinct(names)
+    return Layout(titles, True, names)
+
+
+def _usual_width(rows: Sequence[Row]) -> int:
+    return Counter(map(len, rows)).most_common(1)[0][0]
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _count_titles(rows: Sequence[Row], header: bool | None) -> int:
+    """Titles fill few cells, and stand above a header; above bare data they fill just one."""
+    full = sorted(map(_filled, rows))[len(rows) * 3 // 4]
+    lone = next(at for at, row in enumerate(rows) if _filled(row) > 1 or full == 1)
+    if header is False:
+        return lone
+    for at in range(lone, min(len(rows) - 1, 30)):
+        sparse = _filled(rows[at]) * 2 <= full or _filled(rows[at]) <= 2 < full
+        if not sparse:
+            # A header lacks names here and there; a title has a fuller header right below it.
+            below = at + 1 < len(rows) - 1 and _filled(rows[at + 1]) > _filled(rows[at])
+            at += below and _heads_numbers(rows[at + 1], rows[at + 2 :]) > full // 2
+            return at if _heads_numbers(rows[at], rows[at + 1 :]) else lone
+    return lone
+
+
+def _is_word(cell: str) -> bool:
+    return cell.lower() not in MISSING and not may_be_number_or_date(cell)
+
+
+def _columns(first: Row, body: Sequence[Row]) -> list[tuple[str, list[str], bool]]:
+    """Each cell of the first row, the cells below it, and whether those are numbers or dates."""
+    columns = []
+    for at, cell in enumerate(first):
+        below = [row[at] for row in body if at < len(row) and row[at].lower() not in MISSING]
+        columns.append((cell, below, sum(map(may_be_number_or_date, below)) * 2 > len(below)))
+    return columns
+
+
+def _heads_numbers(first: Row, body: Sequence[Row]) -> int:
+    """How many columns of numbers or dates have a word on top, and nowhere else."""
+    return sum(
+        numeric and _is_word(cell) and cell not in below
+        for cell, below, numeric in _columns(first, body)
+    )
+
+
+def _is_header(first: Row, body: Sequence[Row]) -> bool:
+    columns = _columns(first, body)
+    recurring = sum(_is_word(cell) and cell in below for cell, below, _ in columns)
+    numbers = [cell for cell, _, _ in columns if may_be_number_or_date(cell)]
+    if words := _heads_numbers(first, body):
+        distinct = len(set(numbers)) == len(numbers)
+        return words > recurring and (words > len(numbers) or distinct)
+    if recurring * 2 > sum(map(_is_word, first)) or (recurring and numbers):
+        return False
+    if not numbers:
+        return True
+    # pandas' 0, 1, 2 and a run of years are names, unless the next row counts likewise.
+    if _counts_up(numbers) and not (body and _counts_up([c for c in body[0] if not _is_word(c)])):
+        return True
+    # So is a word that tops a column of a few other words, such as "class" over "a" and "b".
+    tops = [below for cell, below, _ in columns if _is_word(cell)]
+    return len(numbers) == len(set(numbers)) and any(len(set(b)) * 20 <= len(b) > 0 for b in tops)
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    if len(cells) < 3 or not all(cell.isdecimal() for cell in cells):
+        return False
+    starts_well = int(cells[0]) == 0 or int(cells[0]) > 1000 or len(cells) > 5
+    return starts_well and all(int(b) == int(a) + 1 for a, b in pairwise(cells))

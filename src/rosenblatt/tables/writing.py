@@ -1,0 +1,119 @@
+"""Write a table batch by batch, atomically."""
+
+import gzip
+import io
+import os
+import sys
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from rosenblatt.model.atomic import replacing
+from rosenblatt.tables.words import CURRENCY
+
+_FORMATS = {
+    ".csv": "csv",
+    ".txt": "csv",
+    "": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+}
+_FORMULA = r"^(?:[\t\r\n]|\s*[=+\-@＝＋－＠])"
+_HARMLESS = (
+    rf"^ *[-+](?: ?{CURRENCY} ?)?(?:[.,]?[0-9][0-9.,' \u00a0\u202f]*(?:[eE][-+]?[0-9]+)?"
+    rf"(?:%|{CURRENCY})?)? *$"
+)
+
+
+def output_format(path: str | os.PathLike[str] | None) -> str:
+    """The format that a path's suffix asks for. Call it early, to refuse before the work."""
+    if path is None or path == "-":
+        return "csv"
+    name = Path(path).name.lower()
+    chosen = _FORMATS.get(Path(name.removesuffix(".gz")).suffix)
+    if chosen is None or (chosen == "parquet" and name.endswith(".gz")):
+        raise ValueError(
+            f"Cannot write {path}: the name must end in .csv, .tsv or .jsonl (and perhaps .gz), "
+            "or in .parquet."
+        )
+    return chosen
+
+
+def write_batches(path: str | os.PathLike[str] | None, frames: Iterable[pl.DataFrame]) -> int:
+    """Write frames that have the same columns as one table; None or "-" is standard output.
+
+    The file appears only once `frames` is exhausted without an error. In CSV and TSV, text that a
+    spreadsheet would run as a formula gets an apostrophe in front. Returns how many cells did.
+    """
+    chosen = output_format(path)
+    with ExitStack() as stack:
+        stream: Any
+        if path is None or path == "-":
+            sys.stdout.flush()
+            stream = sys.stdout.buffer
+            stack.callback(stream.flush)
+        else:
+            temporary = stack.enter_context(replacing(path))
+            if chosen == "parquet":
+                _write_parquet(temporary, frames)
+                return 0
+            stream = stack.enter_context(temporary.open("wb"))
+            if os.fspath(path).lower().endswith(".gz"):
+                stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
+        return _write_text(stream, frames, chosen)
+
+
+def _write_text(stream: IO[bytes], frames: Iterable[pl.DataFrame], chosen: str) -> int:
+    escaped = 0
+    separator = "\t" if chosen == "tsv" else ","
+    for position, frame in enumerate(frames):
+        # Polars fills a buffer, so that a full disk or a closed pipe is Python's own OSError.
+        buffer = io.BytesIO()
+        if chosen == "jsonl":
+            frame.write_ndjson(buffer)
+        else:
+            header = [pl.DataFrame([[name] for name in frame.columns])] * (position == 0)
+            for part in (*header, frame):
+                columns, counts = zip(*map(_escape, part), strict=True)
+                pl.DataFrame(columns).write_csv(buffer, include_header=False, separator=separator)
+                escaped += sum(counts)
+        stream.write(buffer.getbuffer())
+    return escaped
+
+
+def _escape(column: pl.Series) -> tuple[pl.Series, int]:
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
+        raise ValueError(f"CSV cannot hold column {column.name!r} ({column.dtype}). Write Parquet.")
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("iso"), 0
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return column, 0
+    text = column.cast(pl.String)
+    risky = text.str.contains(_FORMULA).fill_null(False)
+    if risky.any():
+        risky &= ~text.str.contains(_HARMLESS)
+    if not risky.any():
+        return column, 0
+    return ("'" + text).zip_with(risky, text).alias(column.name), int(risky.sum())
+
+
+def _write_parquet(path: Path, frames: Iterable[pl.DataFrame]) -> None:
+    """Polars cannot append to a Parquet file, so batches wait on disk and are streamed into it."""
+    with tempfile.TemporaryDirectory(prefix=f"{path.name}.", dir=path.parent) as folder:
+        parts = []
+        try:
+            for position, frame in enumerate(frames):
+                parts.append(Path(folder, f"{position}.arrow").absolute())
+                frame.write_ipc(parts[-1])
+            scans = [pl.scan_ipc(part, glob=False) for part in parts]
+            pl.concat(scans, how="vertical_relaxed").sink_parquet(path)
+        except pl.exceptions.PolarsError as error:
+            raise OSError(f"Cannot write the Parquet file: {error}") from None
