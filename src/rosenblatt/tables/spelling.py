@@ -188,9 +188,7 @@ def _stray(
     if kind == "date":
         if not spelling.date_order and dates.shown_order(text.slice(row, 1))[1] == 0:
             return _open_date(text, row)
-        if not decimals and _points_are_decimal(columns, guesses):
-        decimals = {"."}
-    orders = {"dmy": " with the day first", "mdy": " with the month first", "": ""}
+        orders = {"dmy": " with the day first", "mdy": " with the month first", "": ""}
         expected += orders[spelling.date_order]
     elif spelling.unit:
         expected = "a time" if spelling.unit == ":" else f"a number in {spelling.unit}"
