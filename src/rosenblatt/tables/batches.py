@@ -76,7 +76,7 @@ def _file_names(source: Source, schema: Schema, also: Sequence[Column]) -> list[
     """What the file calls each used column of the schema, and each of `also`."""
     names = source.names
     needed = [column.name for column in (*schema.used, *also)]
-    nameless = not source.has_header or not (schema.named or set(needed) <= set(names))
+    nameless = not source.has_header or not (schema.named or set(schema.names) <= set(names))
     numbered = set(needed) <= set(names)
     if nameless and not also and len(names) == len(schema.columns):
         return [n for n, c in zip(names, schema.columns, strict=True) if c.kind != "ignored"]

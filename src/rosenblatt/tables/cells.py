@@ -77,7 +77,8 @@ class Cells:
     def _label_series(self) -> "pl.Series":
         import polars as pl
 
-        return pl.Series(self.name, [label or None for label in self.labels], pl.String)
+        name = self.name.lstrip("^") if self.name.endswith("$") else self.name
+        return pl.Series(name, [label or None for label in self.labels], pl.String)
 
 
 def check_finite(name: str, values: np.ndarray) -> None:
@@ -170,7 +171,8 @@ def _zoned(name: str, utc: np.ndarray, local: np.ndarray) -> Cells:
 def _from_polars(name: str, series: "pl.Series") -> Cells:
     import polars as pl
 
-    dtype = series.dtype
+    # Polars takes a name like ^a$ for a pattern.
+    series, dtype = series.alias(""), series.dtype
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         text = series.cast(pl.String)
         distinct = text.unique(maintain_order=True).drop_nulls()

@@ -21,17 +21,20 @@ _ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
 
 def _split(text: pl.Series) -> pl.DataFrame:
     spaced = text.str.to_lowercase().str.replace_all(r"\s+", " ")
-    return spaced.str.extract_groups(_DATE).struct.rename_fields(_GROUPS.split()).struct.unnest()
+    parts = spaced.str.extract_groups(_DATE).struct.rename_fields(_GROUPS.split()).struct.unnest()
+    first_three = pl.col("a", "b").str.head(3)
+    months = first_three.replace_strict(_MONTH_NUMBERS, default=None, return_dtype=pl.Int32)
+    return parts.with_columns(
+        months.name.suffix("_month"),
+        pl.col("a", "b", "c").str.len_bytes().fill_null(0).name.suffix("_size"),
+        pl.col("a", "b", "c").cast(pl.Int32, strict=False),
+    )
 
 
 def _day(order: str) -> pl.Expr:
     """The date from its three parts. One that needs an order is null if none is given."""
-    a, b, c = (pl.col(part).cast(pl.Int32, strict=False) for part in "abc")
-    a_month, b_month = (
-        pl.col(part).str.head(3).replace_strict(_MONTH_NUMBERS, default=None, return_dtype=pl.Int32)
-        for part in "ab"
-    )
-    a_size, b_size, c_size = (pl.col(part).str.len_bytes().fill_null(0) for part in "abc")
+    a, b, c, a_month, b_month = map(pl.col, ("a", "b", "c", "a_month", "b_month"))
+    a_size, b_size, c_size = map(pl.col, ("a_size", "b_size", "c_size"))
     year = pl.when(c_size == 4).then(c).when(c_size == 2).then((c + 31) % 100 + 1969)
     dotted = pl.col("gap") == "."
     # 1.2.10 is a version, and 2024.01 a number.

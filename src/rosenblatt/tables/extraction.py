@@ -41,7 +41,7 @@ class Extractor:
             return numbers
         try:
             return self._from_row(table)
-        except (Unusual, KeyError):
+        except (Unusual, KeyError, OverflowError):
             pass
         opened = open_table(table)
         features = np.empty((len(self.schema.features), opened.n_rows))
@@ -84,18 +84,12 @@ class Extractor:
 
     def _single_row(self, table: Any) -> list[Any]:
         """The used cells of a table that has one row."""
-        if type(table) is list and len(table) == 1:
-            table = table[0]
-            if type(table) in (list, tuple) and len(table) == len(self.schema.columns):
-                return [table[at] for at in self._positions]
-        if type(table) is not dict:
-            if is_from("pandas", table, "DataFrame") and len(table) == 1:
-                table = _unique_keys(table.columns.tolist(), table.to_numpy(object)[0].tolist())
-            elif is_from("polars", table, "DataFrame") and len(table) == 1:
-                table = table.row(0, named=True)
-            else:
-                raise Unusual
-        return [table[name] for name in self._names]
+        row = table if type(table) is dict else _only_row(table)
+        if type(row) is dict and self.schema.named:
+            return [row[name] for name in self._names]
+        if type(row) in (list, tuple) and len(row) == len(self.schema.columns):
+            return [row[at] for at in self._positions]
+        raise Unusual
 
     def _select(
         self, table: Table, kinds: Sequence[str] = ()
@@ -107,11 +101,13 @@ class Extractor:
                 yield column, levels, table.cells(at, column.spelling.decimal)
 
     def _locate(self, table: Table) -> list[int]:
-        if table.named and (self.schema.named or set(self._names) <= set(table.names)):
+        if table.named and self.schema.named:
             return locate_columns(self._names, table.names, self.owner)
-        numbered = [str(at) for at in self._positions]
-        if table.named and set(numbered) <= set(table.names):
-            return locate_columns(numbered, table.names, self.owner)  # pandas' 0, 1, 2, reordered
+        # Names that only number the columns, as pandas' 0, 1, 2 do, still show a reordering.
+        for numbered in (self.schema.names, list(map(str, range(len(self.schema.columns))))):
+            if table.named and set(numbered) <= set(table.names):
+                needed = [numbered[at] for at in self._positions]
+                return locate_columns(needed, table.names, self.owner)
         if len(table.names) != len(self.schema.columns):
             raise ValueError(
                 f"X has {len(table.names)} features, but {self.owner} is expecting "
@@ -120,11 +116,22 @@ class Extractor:
         return self._positions
 
 
-def _unique_keys(names: list[Any], cells: list[Any]) -> dict[Any, Any]:
-    row = dict(zip(names, cells, strict=True))
-    if len(row) < len(names):
-        raise Unusual
-    return row
+def _only_row(table: Any) -> Any:
+    """The cells of a one-row table, by name if it has names; else None."""
+    if type(table) is list:
+        return table[0] if len(table) == 1 else None
+    if type(table) is np.ndarray:
+        plain = table.ndim == 2 and len(table) == 1 and table.dtype.kind in "fiubOU"
+        return table[0].tolist() if plain else None
+    if is_from("polars", table, "DataFrame") and len(table) == 1:
+        return table.row(0, named=True)
+    if is_from("pandas", table, "DataFrame") and len(table) == 1:
+        names, cells = table.columns.tolist(), table.to_numpy(object)[0].tolist()
+        if names == list(range(len(names))):
+            return cells
+        row = dict(zip(names, cells, strict=True))
+        return row if len(row) == len(names) else None
+    return None
 
 
 def _features(column: Column, levels: Levels, cells: Cells) -> Iterator[np.ndarray]:

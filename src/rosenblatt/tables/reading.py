@@ -229,8 +229,8 @@ def _type_columns(
 
 
 def _composed(text: pl.Series) -> pl.Series:
-    """Accents composed, so that labels which look the same are the same."""
-    return text.str.normalize("NFC")
+    """As `tidy` does, so that labels which look the same are the same."""
+    return text.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
 
 
 def _typed(text: pl.Series, kind: Kind, spelling: Spelling) -> pl.Series:

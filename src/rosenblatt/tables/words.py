@@ -30,7 +30,7 @@ MONTHS = "january february march april may june july august september october no
 MONTH = "(?:" + "|".join(f"{month}|{month[:3]}" for month in MONTHS.split()) + "|sept)"
 
 _DIGIT_LED = re.compile(
-    rf"[-+−(]? ?(?:{CURRENCY}\s?)?[-+−(]?[.,]?\d|(?i:(?:[a-z]{{3,9}},? )?{MONTH}\W+\d)"
+    rf"[-+−(]? ?(?:{CURRENCY}\s?)?[-+−(]?[.,]?\d|(?i:(?:[a-z]{{3,9}},? (?:\d+ )?)?{MONTH}\W+\d)"
 )
 _DATE_LIKE = re.compile(rf"(?i){MONTH}|\d[-/.年]\s?\d+[-/.月]|\d{{4}}[-/年]\d")
 
@@ -64,9 +64,9 @@ def are_booleans(texts: Collection[str], missing: Collection[str] = ()) -> bool:
 
 
 def tidy(text: str) -> str:
-    """Drop what a reader cannot see: padding, and the way accents are composed."""
+    """Drop what a reader cannot see: padding, no-break spaces, and how accents are composed."""
     text = text.strip()
-    return text if text.isascii() else unicodedata.normalize("NFC", text)
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
 def is_missing(value: Any) -> bool:

@@ -119,6 +119,13 @@ class Source(ABC):
     def places(self, numbers: np.ndarray) -> Places:
         return Places(f"{self.label}, {self.counted}", numbers)
 
+    def name_columns(self, names: list[str]) -> None:
+        self.check_width(len(names))
+        for name in names:
+            if name.startswith("^") and name.endswith("$"):
+                raise ValueError(f"{self.label}: Polars takes {name!r} for a pattern. Rename it.")
+        self.names = names
+
     def check_width(self, width: int) -> None:
         if width > MAX_COLUMNS:
             raise ValueError(f"{self.label} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")

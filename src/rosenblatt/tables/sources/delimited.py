@@ -36,8 +36,8 @@ def find_separator(sample: str) -> str | None:
     """None if the sample fits no separator, and a comma if it has just one column."""
     lines = [line for line in _QUOTED.sub("x", sample).split("\n") if line.strip()]
     common = [mark for mark in _SEPARATORS if sum(mark in line for line in lines) * 2 >= len(lines)]
-    if len(common) < 2:
-        return common[0] if common else ","
+    if len(common) < 2 or not lines:
+        return common[0] if common and lines else ","
     # The sniffer is shown the separators alone, so that apostrophes cannot pass for quotes.
     marks = [re.sub(f"[^{''.join(common)}]+", "", line) for line in lines]
     marks = [line for line in marks if line]
@@ -76,8 +76,8 @@ class Delimited(Source):
         if not head:
             raise ValueError(f"{label} is empty.")
         layout = find_layout([cells for _, _, cells in head], options, expected)
-        self.names, self.has_header = layout.names, layout.has_header
-        self.check_width(len(self.names))
+        self.name_columns(layout.names)
+        self.has_header = layout.has_header
         first, last, _ = head[layout.titles]
         if layout.titles:
             self.notes.append(f"Skipped the title above line {first}.")

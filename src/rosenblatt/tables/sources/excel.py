@@ -78,7 +78,8 @@ class Workbook(Source):
             raise ValueError(f"The sheet {self._sheet!r} of {self.label} is empty.")
         rows = head.head(HEAD_ROWS).fill_null("").rows()
         layout = find_layout(rows, options, expected)
-        self.names, self.has_header = layout.names, layout.has_header
+        self.name_columns(layout.names)
+        self.has_header = layout.has_header
         if layout.titles:
             self.notes.append(f"Skipped the title above row {numbers[layout.titles]}.")
         start = int(numbers[layout.titles]) - (not layout.has_header)

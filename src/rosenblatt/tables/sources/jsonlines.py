@@ -22,7 +22,7 @@ class JsonLines(Source):
         self._first = next(self._rest, None)
         if self._first is None:
             raise ValueError(f"{label} is empty.")
-        self.names = self._first[0].columns
+        self.name_columns(self._first[0].columns)
 
     def blocks(self, wanted: Sequence[str] | None = None) -> Iterator[Block]:
         if self._first:

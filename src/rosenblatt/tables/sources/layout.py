@@ -61,19 +61,21 @@ def _filled(row: Row) -> int:
 
 
 def _count_titles(rows: Sequence[Row], header: bool | None) -> int:
-    """Titles fill few cells, and stand above a header; above bare data they fill just one."""
+    """Titles fill few cells, and stand above a header; above bare data, just the first."""
     full = sorted(map(_filled, rows))[len(rows) * 3 // 4]
     lone = next(at for at, row in enumerate(rows) if _filled(row) > 1 or full == 1)
-    if header is False:
-        return lone
-    for at in range(lone, min(len(rows) - 1, 30)):
+    for at in range(lone, 0 if header is False else min(len(rows) - 1, 30)):
         sparse = _filled(rows[at]) * 2 <= full or _filled(rows[at]) <= 2 < full
         if not sparse:
             # A header lacks names here and there; a title has a fuller header right below it.
-            below = at + 1 < len(rows) - 1 and _filled(rows[at + 1]) > _filled(rows[at])
-            at += below and _heads_numbers(rows[at + 1], rows[at + 2 :]) > full // 2
-            return at if _heads_numbers(rows[at], rows[at + 1 :]) else lone
-    return lone
+            fuller = _filled(rows[at + 1]) > _filled(rows[at])
+            at += fuller and _heads_numbers(rows[at + 1], rows[at + 2 :]) > full // 2
+            if _heads_numbers(rows[at], rows[at + 1 :]):
+                return at
+            break
+    if lone and header is not False and _is_header(rows[lone], rows[lone + 1 :]):
+        return lone
+    return next(at for at, row in enumerate(rows) if at == lone or not _is_word(row[0]))
 
 
 def _is_word(cell: str) -> bool:

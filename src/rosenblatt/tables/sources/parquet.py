@@ -27,8 +27,7 @@ class Parquet(Source):
                 hive_partitioning=partitioned,
                 cast_options=pl.ScanCastOptions(integer_cast="upcast", float_cast="upcast"),
             )
-            self.names = self._scan.collect_schema().names()
-        self.check_width(len(self.names))
+            self.name_columns(self._scan.collect_schema().names())
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
