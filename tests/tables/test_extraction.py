@@ -106,8 +106,8 @@ def test_calendar_features_follow_the_local_day_through_summer_time():
     extract = Extractor(infer_schema(table))
     features = extract(table)
     assert_array_equal(features[:, 0], [day.timestamp() for day in days])
-    assert_array_equal(features[:, 1], days.weekday + 1)
-    assert_array_equal(features[:, -1], days.dayofyear)
+    assert_array_equal(features[:, 1], days.day_of_week + 1)
+    assert_array_equal(features[:, -1], days.day_of_year)
     assert_array_equal(extract(pl.from_pandas(table)), features)
     assert_array_equal(extract({"d": days.tz_convert("Asia/Tokyo")}), features)
 

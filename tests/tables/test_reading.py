@@ -1,3 +1,4 @@
+import csv
 import datetime
 import gzip
 import io
@@ -7,6 +8,8 @@ import sys
 import polars as pl
 import pytest
 import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from rosenblatt.tables.inference import infer_schema
@@ -64,6 +67,7 @@ FORMS = {
     "padded": separated_by(" , ").replace('" ,', '",'),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("yes\n", "yes\r").replace("no\n", "no\r\n"),
     "no last line end": CLEAN.rstrip(),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
@@ -155,6 +159,10 @@ def test_a_workbook_with_a_cover_a_title_and_mixed_cells(tmp_path):
         ),
         ("^a,*,[x]\n1,2,3\n", ["^a", "*", "[x]"], 1),
         ("x\n1\n2\n", ["x"], 2),
+        ("x\n1,5\n2\n3,25\n", ["x"], 3),
+        ("full name\nAl Bo\nCy Do\n", ["full name"], 2),
+        ("a  b   c\n 1  2.5 x\n10 12.5 y\n", ["a", "b", "c"], 2),
+        ("2020 sales,1st\n1,2\n4,5\n", ["2020 sales", "1st"], 2),
         ('size,note\n1,5" nail\n2,it\'s\n3,6" nail\n', ["size", "note"], 3),
     ],
 )
@@ -181,6 +189,8 @@ GOOD = 'a,b,c\n1,"two\nlines",3\n\n' + "1,x,\n" * 20
         ("a,b\n01/02/2024,1\n", "line 2, column 'a'.*--date-order"),
         ("a,a\n1,2\n", "More than one column is named 'a'"),
         ("^a$,b\n1,2\n", "Rename it"),
+        ("a,b\n1,2\n3,4\na,b\n5,6\n", "line 4, column 'a': 'a' is not a number"),
+        (b"a,b\ncaf\xc3\xa9,1\ncaf\xe9,2\n", "not text in one encoding"),
         ("a,b\n", "has no rows of data"),
         ("\n", "is empty"),
         ('{"a": 1}\n\n{"a": }\n', "line 3: this is not a line of JSON"),
@@ -211,6 +221,32 @@ def test_other_columns_or_options_settle_what_one_column_leaves_open(save):
 def test_a_row_of_totals_is_left_out_aloud(save):
     with pytest.warns(UserWarning, match="row of totals.*line 6"):
         assert_frame_equal(read_table(save(CLEAN + "Total,1230.25,,\n")), EXPECTED)
+    assert len(read_table(save("firm,sales\nShell,5\nEni,3\nTotal,4\n"))) == 3
+
+
+NOTES = st.text("ab ,;\t|\"\n'é", max_size=8).map(lambda text: f"<{text}>")
+
+
+@given(
+    rows=st.lists(
+        st.tuples(st.integers(-99, 99), NOTES, st.none() | st.integers(0, 9)), min_size=1
+    ),
+    separator=st.sampled_from(",;\t|"),
+    line_end=st.sampled_from(["\n", "\r\n"]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    block_size=st.sampled_from([1, 20, 10_000]),
+)
+@settings(max_examples=100)
+def test_whatever_the_csv_module_writes_comes_back(
+    tmp_path_factory, rows, separator, line_end, quoting, block_size
+):
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, delimiter=separator, lineterminator=line_end, quoting=quoting)
+        writer.writerows([("n", "note", "last"), *rows])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(base, "BLOCK_SIZE", block_size)
+        assert read_table(path).rows() == rows
 
 
 def test_labels_keep_their_spelling_and_forced_categories_stay(save):

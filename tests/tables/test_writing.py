@@ -34,7 +34,9 @@ def test_batches_make_one_table_or_leave_the_old_one(tmp_path, name, read):
     assert os.listdir(tmp_path) == [name]
 
 
-@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(FORMULAS + HARMLESS)])
+@pytest.mark.parametrize(
+    "dtype", [pl.String, pl.Categorical(pl.Categories.random()), pl.Enum(FORMULAS + HARMLESS)]
+)
 def test_formulas_are_escaped_and_counted_but_numbers_are_not(tmp_path, dtype):
     frame = pl.DataFrame({"=name": pl.Series(FORMULAS + HARMLESS, dtype=dtype), "n": -1})
     assert write_batches(tmp_path / "t.csv", [frame]) == len(FORMULAS) + 1

@@ -1,8 +1,11 @@
 """Read a file in batches of bounded size, typed by a schema."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import starmap
 
 import polars as pl
 
@@ -47,9 +50,26 @@ def read_batches(
     """Yield a file's rows in order. The schema decides types and date order, not the file.
 
     `keep` names columns to carry along unchanged. `also` describes columns to read beside the
-    schema's, such as a target or weights. A file without rows is an error.
+    schema's, such as a target or weights. A file without rows is an error. The next batch is
+    read while the caller works on this one.
     """
-    options = options or ReadOptions()
+    with closing(_read(path, schema, options or ReadOptions(), keep, also)) as batches:
+        # The first read may wait for standard input, so it stays where Ctrl-C can stop it.
+        batch = next(batches, None)
+        with ThreadPoolExecutor(1) as reader:
+            while batch is not None:
+                following = reader.submit(next, batches, None)
+                yield batch
+                batch = following.result()
+
+
+def _read(
+    path: str | os.PathLike[str],
+    schema: Schema,
+    options: ReadOptions,
+    keep: Sequence[str],
+    also: Sequence[Column],
+) -> Generator[Batch, None, None]:
     columns = [*schema.used, *also]
     with open_source(path, options, [*schema.names, *(c.name for c in also)]) as source:
         found = _file_names(source, schema, also)
@@ -60,14 +80,15 @@ def read_batches(
             cells = [block[name] for name in found]
             if settled is None:
                 settled = _settle_spellings(columns, cells, options)
-                source.numeric = {
-                    raw.name
-                    for column, raw in zip(settled, cells, strict=True)
-                    if _is_plain(column, raw)
-                }.difference(kept)
+                pairs = zip(settled, cells, strict=True)
+                source.numeric = {raw.name for c, raw in pairs if _is_plain(c, raw)} - set(kept)
             with places.in_errors():
                 frame = pl.DataFrame(list(map(_typed, settled, cells)))
-            yield Batch(frame, pl.DataFrame([block[name] for name in kept]), places)
+            yield Batch(
+                _coded(frame, len(schema.used)),
+                pl.DataFrame([block[name] for name in kept]),
+                places,
+            )
         if settled is None:
             raise ValueError(f"{source.label} has no rows of data.")
 
@@ -96,11 +117,12 @@ def _settle_spellings(
 ) -> list[Column]:
     """Apply the options, and follow a file that proves it has another decimal mark."""
     shown = {}
-    for column, raw in zip(columns, cells, strict=True):
-        if column.kind == "number" and raw.dtype == pl.String:
-            point, comma, _ = numbers.decimal_evidence(stripped(raw[:2000]), column.spelling.unit)
-            if point != comma:
-                shown[column.name] = "," if comma > point else "."
+    pairs = zip(columns, cells, strict=True)
+    spelt = [(c, raw) for c, raw in pairs if c.kind == "number" and raw.dtype == pl.String]
+    for column, raw in () if all(starmap(_is_plain, spelt)) else spelt:
+        point, comma, _ = numbers.decimal_evidence(stripped(raw[:2000]), column.spelling.unit)
+        if point != comma:
+            shown[column.name] = "," if comma > point else "."
     marks = set(shown.values())
     common = marks.pop() if len(marks) == 1 else None
     settled = []
@@ -129,13 +151,24 @@ def _is_plain(column: Column, raw: pl.Series) -> bool:
     return raw.cast(pl.Float64, strict=False).null_count() == raw.null_count()
 
 
+def _coded(frame: pl.DataFrame, count: int) -> pl.DataFrame:
+    """Hash the text among the first columns, all at once and once for every later use."""
+    return frame.with_columns(
+        pl.nth(at).cast(pl.Categorical(pl.Categories.random()))
+        for at, dtype in enumerate(frame.dtypes[:count])
+        if dtype == pl.String
+    )
+
+
 def _typed(column: Column, raw: pl.Series) -> pl.Series:
     spelling = column.spelling
-    if column.kind in ("number", "date") and raw.dtype == pl.String:
+    if _is_plain(column, raw):
+        raw = raw.cast(pl.Float64)
+    elif column.kind in ("number", "date") and raw.dtype == pl.String:
         raw = parse_text(stripped(raw), column.kind, spelling)
         raw = raw.dt.replace_time_zone("UTC") if column.kind == "date" else raw
     elif column.kind == "number" and spelling.missing and raw.dtype.is_numeric():
         raw = without_marked_numbers(raw, spelling.missing)
-    if column.kind == "number" and raw.dtype.is_float() and raw.is_infinite().any():
+    if column.kind == "number" and raw.dtype.is_float():
         check_finite(raw.name, raw.to_numpy())
     return raw.alias(column.name)

@@ -135,12 +135,15 @@ def _from_numpy(name: str, array: np.ndarray, decimal: str) -> Cells:
 
 def _from_pandas(name: str, column: Any, decimal: str) -> Cells:
     dtype = column.dtype
-    if isinstance(dtype, np.dtype):
+    is_text = dtype.type is str or (
+        dtype.kind == "O" and sys.modules["pandas"].api.types.infer_dtype(column) == "string"
+    )
+    if isinstance(dtype, np.dtype) and not is_text:
         return _from_numpy(name, column.to_numpy(), decimal)
     array = getattr(column, "array", column)
     if dtype.name == "category":
         return _labelled(name, "category", array.codes, array.categories.tolist(), decimal)
-    if dtype.type is str:
+    if is_text:
         codes, distinct = array.factorize()
         return _labelled(name, "text", codes, distinct.tolist(), decimal)
     if dtype.kind in "fb":
@@ -160,7 +163,7 @@ def _from_pandas(name: str, column: Any, decimal: str) -> Cells:
 def _labelled(name: str, form: Any, codes: np.ndarray, values: list[Any], decimal: str) -> Cells:
     """Cells from positions in `values`, where -1 is missing."""
     labels = ["", *(as_text(value, decimal) for value in values)]
-    return Cells(name, form, codes.astype(np.intp) + 1, labels)
+    return Cells(name, form, np.add(codes, 1, dtype=np.intp), labels)
 
 
 def _zoned(name: str, utc: np.ndarray, local: np.ndarray) -> Cells:
@@ -173,12 +176,8 @@ def _from_polars(name: str, series: "pl.Series") -> Cells:
 
     # Polars takes a name like ^a$ for a pattern.
     series, dtype = series.alias(""), series.dtype
-    if dtype in (pl.String, pl.Categorical, pl.Enum):
-        text = series.cast(pl.String)
-        distinct = text.unique(maintain_order=True).drop_nulls()
-        codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
-        form = "text" if dtype == pl.String else "category"
-        return _labelled(name, form, codes.to_numpy(), distinct.to_list(), ".")
+    if isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
+        return _from_polars_text(name, series)
     if dtype.is_nested():
         raise _nested(name, dtype)
     if dtype.is_integer() and series.has_nulls() and (series.cast(pl.Float64).abs() > 2**53).any():
@@ -200,6 +199,26 @@ def _from_polars(name: str, series: "pl.Series") -> Cells:
     return _from_objects(name, series.to_list(), ".")
 
 
+def _from_polars_text(name: str, series: "pl.Series") -> Cells:
+    import polars as pl
+
+    form: Any = "text" if series.dtype == pl.String else "category"
+    dtype: Any = series.dtype
+    # Categoricals share their categories by default, so these may outnumber the cells by far.
+    if form == "text" or len(_categories(dtype)) > len(series):
+        dtype = pl.Categorical(pl.Categories.random())
+        series = series.cast(pl.String).cast(dtype)
+    labels = [*map(as_text, _categories(dtype).to_list()), ""]
+    codes = series.to_physical()
+    codes = codes.cast(pl.UInt32).fill_null(len(labels) - 1) if codes.has_nulls() else codes
+    return Cells(name, form, codes.to_numpy(), labels)
+
+
+def _categories(dtype: Any) -> "pl.Series":
+    categories = dtype.categories
+    return categories.to_series() if hasattr(categories, "to_series") else categories
+
+
 def microseconds(moment: datetime.date, utc_offset: int = 0) -> int:
     """Microseconds since 1970 UTC, taking a moment without a zone to be at `utc_offset`."""
     if not isinstance(moment, datetime.datetime):
@@ -212,7 +231,7 @@ def microseconds(moment: datetime.date, utc_offset: int = 0) -> int:
 
 def _from_objects(name: str, values: list[Any], decimal: str) -> Cells:
     types = set(map(type, values))
-    if types <= {str, type(None)}:
+    if str in types and types <= {str, float, type(None)}:
         return _factorized(name, values, decimal)
     for kind in types:
         if issubclass(kind, _NESTED):

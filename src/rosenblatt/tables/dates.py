@@ -10,7 +10,8 @@ from rosenblatt.tables.words import CLOCK, MONTH, MONTHS
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _PART = rf"([0-9]{{1,4}}|{MONTH})(?:st|nd|rd|th)?"
 _GAP = r"(?:[-/. ]|[.,] |[年月])"
-_ZONE = r" ?(?:(z|utc|gmt)?(?:([-+][0-9]{2}):?([0-9]{2})?)?)"
+# Abbreviations such as CST name several zones, so such times stay on their own clock.
+_ZONE = r" ?(?:(z|utc|gmt)?(?:([-+][0-9]{2}):?([0-9]{2})?)?|[a-z]{2,3}t)"
 _DATE = (
     rf"^{_WEEKDAY}{_PART}({_GAP}){_PART}(?:{_GAP}{_PART})?[日月]?(?:(?:t|,? | at ){CLOCK}{_ZONE})?$"
 )
@@ -52,7 +53,7 @@ def _day(order: str) -> pl.Expr:
         .when(month_only & (a_size == 4) & (b_size == 2) & a.is_between(1800, 2200))
         .then(spelt(a, b, 1))
         .when(month_only & (b_size == 4))
-        .then(spelt(b, a_month, 1))
+        .then(spelt(b, a_month.fill_null(pl.when(b.is_between(1800, 2200)).then(a)), 1))
         .when(a_month.is_not_null() & (b_size <= 2))
         .then(spelt(year, a_month, b))
         .when(b_month.is_not_null() & (a_size <= 2))

@@ -62,7 +62,7 @@ class Extractor:
             else:
                 known = MISSING.union(TRUTH, column.spelling.missing)
                 new = [label.lower() not in known for label in cells.labels]
-            if count := int(np.array(new)[cells.values].sum()):
+            if any(new) and (count := int(np.take(new, cells.values).sum())):
                 counts[column.name] = count
         return counts
 
@@ -137,7 +137,9 @@ def _only_row(table: Any) -> Any:
 def _features(column: Column, levels: Levels, cells: Cells) -> Iterator[np.ndarray]:
     if column.kind == "category":
         cells = cells.as_labels()
-        yield np.array([levels.code(label) for label in cells.labels], np.float64)[cells.values]
+        yield np.array([levels.code(label) for label in cells.labels], np.float64).take(
+            cells.values
+        )
     elif column.kind == "boolean" and cells.form == "boolean":
         yield cells.values
     elif column.kind == "boolean":

@@ -38,7 +38,9 @@ def _normal(text: pl.Series) -> pl.Series:
 def _bare(text: pl.Series, unit: str) -> pl.Series:
     """Remove the unit, and put the sign of accountants' (12) and 12- in front."""
     sign = re.escape(unit).replace("\\ ", " ") if unit else CURRENCY
-    text = text.str.replace(rf" ?{sign} ?", "")
+    if re.fullmatch(CURRENCY, unit):
+        text = text.str.replace(rf"^(?:{sign} *-|- *{sign})$", "0")  # the accounting format's zero
+    text = text.str.replace(rf" *{sign} *", "")
     if text.str.contains(r"[-)]$").any():
         text = text.str.replace(r"^(?:\(([0-9.,].*)\)|([0-9.,].*)-)$", "-${1}${2}")
     return text

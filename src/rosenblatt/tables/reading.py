@@ -1,5 +1,6 @@
 """Read a whole file, working out what each column holds."""
 
+import math
 import os
 import warnings
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from rosenblatt.model.schema import Kind, Spelling
 from rosenblatt.tables.cells import check_finite, to_cells
 from rosenblatt.tables.frames import zoned
 from rosenblatt.tables.names import find_column, find_columns
+from rosenblatt.tables.numbers import parse_numbers
 from rosenblatt.tables.sources.base import Places, ReadOptions, Source
 from rosenblatt.tables.sources.layout import unnamed
 from rosenblatt.tables.sources.opening import open_source
@@ -56,7 +58,7 @@ class TypedTable:
         typed, raw = self.frame[name], self.raw[name]
         if raw.dtype != pl.String:
             return typed
-        if typed.dtype in (pl.String, pl.Categorical):
+        if isinstance(typed.dtype, pl.String | pl.Categorical):
             return typed.cast(pl.String)
         pairs = pl.DataFrame({"value": typed, "text": stripped(raw)}).drop_nulls()
         counted = (
@@ -183,7 +185,7 @@ def _gather(source: Source, max_rows: int | None) -> tuple[pl.DataFrame, Places]
 
 
 def _ends_with_total(raw: pl.DataFrame) -> bool:
-    """Whether the last row alone starts with "Total", and holds a column's sum or little else."""
+    """Whether the last row alone starts with "Total", and holds a column's sum or nothing else."""
     last = [
         (name, cell) for name, cell in raw.row(-1, named=True).items() if cell not in (None, "")
     ]
@@ -194,7 +196,16 @@ def _ends_with_total(raw: pl.DataFrame) -> bool:
         return False
     if (raw[name] == word).sum() > 1:
         return False
-    return not any(isinstance(cell, str) and cell.strip()[:1].isalpha() for _, cell in last[1:])
+    return len(last) == 1 or any(_ends_with_sum(raw[name]) for name, _ in last[1:])
+
+
+def _ends_with_sum(column: pl.Series) -> bool:
+    if column.dtype == pl.String:
+        readings = [parse_numbers(stripped(column), Spelling(decimal)) for decimal in ".,"]
+    else:
+        readings = [column.cast(pl.Float64)] if column.dtype.is_numeric() else []
+    # The cells may have been rounded after summing.
+    return any(v[-1] and math.isclose(v[:-1].sum(), v[-1], rel_tol=1e-3) for v in readings)
 
 
 def _type_columns(
@@ -230,6 +241,8 @@ def _type_columns(
 
 def _composed(text: pl.Series) -> pl.Series:
     """As `tidy` does, so that labels which look the same are the same."""
+    if not text.unique().str.contains(r"[^ -~]").any():
+        return text
     return text.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
 
 

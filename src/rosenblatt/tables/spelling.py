@@ -103,25 +103,43 @@ def _without_markers(text: pl.Series, missing: tuple[str, ...]) -> pl.Series:
 def guess_type(text: pl.Series, missing: tuple[str, ...] = ()) -> Guess:
     """Type one column by its own cells. Stray cells do not count: `parse_text` reports them."""
     plain = Spelling(missing=missing)
+    words = _sample(text.drop_nulls())
+    if not (
+        missing
+        or mostly_digit_led(words)
+        or are_booleans(words)
+        or MISSING.issuperset(map(str.lower, words))
+    ):
+        return Guess("category", plain)  # the common case, at the cost of a sample
     if missing or text.cast(pl.Float64, strict=False).null_count() > text.null_count():
         text = _without_markers(text, missing)
     present = text.drop_nulls()
-    spread = present.gather_every(len(present) // _SAMPLE + 1)
-    sample = spread.unique(maintain_order=True)
-    if not mostly_digit_led(Counter(spread.to_list())):
-        boolean = are_booleans(sample.to_list()) and are_booleans(present.unique().to_list())
+    words = _sample(present)
+    if not mostly_digit_led(words):
+        boolean = are_booleans(words) and are_booleans(present.unique().to_list())
         return Guess("boolean" if boolean else "category", plain)
+    sample = pl.Series(list(words), dtype=pl.String)
     unit = ""
     if sample.cast(pl.Float64, strict=False).has_nulls():
         if guess := _guess_date(text, sample, plain):
             return guess
-        unit = numbers.find_unit(spread)
+        unit = numbers.find_unit(pl.Series(list(words.elements())))
+    elif (
+        not present.cast(pl.Float64, strict=False).has_nulls()
+        and numbers.decimal_evidence(sample, "")[0]
+    ):
+        return Guess("number", plain, shows_decimal=True)
     point, comma, either = numbers.decimal_evidence(text, unit)
     spelling = replace(plain, unit=unit, decimal="," if comma > point else ".")
     unread = numbers.parse_numbers(present, spelling).is_null()
     if _are_codes(present.filter(~unread), present.filter(unread)):
         return Guess("category", plain)
     return Guess("number", spelling, point + comma > 0, _first(either))
+
+
+def _sample(text: pl.Series) -> Counter[str]:
+    """Cells from all over the column, and how often each was met."""
+    return Counter(text.gather_every(len(text) // _SAMPLE + 1).to_list())
 
 
 def _first(marked: pl.Series) -> int | None:

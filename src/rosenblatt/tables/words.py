@@ -32,7 +32,7 @@ MONTH = "(?:" + "|".join(f"{month}|{month[:3]}" for month in MONTHS.split()) + "
 _DIGIT_LED = re.compile(
     rf"[-+−(]? ?(?:{CURRENCY}\s?)?[-+−(]?[.,]?\d|(?i:(?:[a-z]{{3,9}},? (?:\d+ )?)?{MONTH}\W+\d)"
 )
-_DATE_LIKE = re.compile(rf"(?i){MONTH}|\d[-/.年]\s?\d+[-/.月]|\d{{4}}[-/年]\d")
+_DATE_LIKE = re.compile(rf"(?i){MONTH}|\d[-/.年]\s?\d+[-/.月]|\d{{4}}[-/年]\d|\d/\d{{4}}")
 
 
 def may_be_number_or_date(text: str) -> bool:
@@ -85,8 +85,9 @@ def as_text(value: Any, decimal: str = ".") -> str:
     if isinstance(value, bytes):
         return tidy(value.decode(errors="backslashreplace"))
     if isinstance(value, float | np.floating):
-        whole = abs(value) < 1e16 and value == int(value)
-        return str(int(value)) if whole else repr(float(value)).replace(".", decimal)
+        number = float(value)
+        whole = abs(number) < 1e16 and number.is_integer()
+        return str(int(number)) if whole else repr(number).replace(".", decimal)
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     return tidy(str(value))

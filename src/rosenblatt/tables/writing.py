@@ -94,7 +94,9 @@ def _escape(column: pl.Series) -> tuple[pl.Series, int]:
         raise ValueError(f"CSV cannot hold column {column.name!r} ({column.dtype}). Write Parquet.")
     if column.dtype == pl.Duration:
         return column.dt.to_string("iso"), 0
-    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+    if not isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
+        return column, 0
+    if isinstance(column.dtype, pl.Enum) and not _escape(column.dtype.categories)[1]:
         return column, 0
     text = column.cast(pl.String)
     risky = text.str.contains(_FORMULA).fill_null(False)

@@ -13,8 +13,8 @@ from rosenblatt.tables.errors import CellError
 MAX_COLUMNS = 20_000
 MAX_CELL = 1_000_000
 MAX_LINE = 16_000_000
-#: Characters, or bytes of cells, read at a time.
-BLOCK_SIZE = 4_000_000
+#: About how many bytes are read at a time.
+BLOCK_SIZE = 6_000_000
 
 _REMEDIES = {
     "stray": "Correct the cell, declare it a missing marker (--missing), "
@@ -137,7 +137,7 @@ def first_line(error: BaseException) -> str:
 
 
 def without_empty_rows(frame: pl.DataFrame, numbers: np.ndarray) -> Block:
-    if any(column.dtype != pl.String and not column.has_nulls() for column in frame):
+    if any(column.dtype.is_numeric() and not column.has_nulls() for column in frame):
         return frame, numbers
     empty = np.ones(len(frame), dtype=bool)
     for column in frame:

@@ -10,7 +10,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
-from typing import TextIO
+from typing import IO
 
 import numpy as np
 import polars as pl
@@ -29,15 +29,26 @@ from rosenblatt.tables.sources.layout import HEAD_ROWS, find_layout
 #: Where two fit, the first wins: commas inside cells are far commoner than tabs or semicolons.
 _SEPARATORS = ["\t", ";", ",", "|"]
 _QUOTED = re.compile(r'(?:^|(?<=[\t;,| ]))"[^"]*(?:""[^"]*)*"', re.MULTILINE)
+_SPACED_NUMBERS = re.compile(r"(?:.* )?[-+.0-9]+ +[-+.0-9]+(?: |$)")
+_COMMA_NUMBER = re.compile(r"-?[0-9]+(?:,[0-9]+)?")
 _FIRST_BLOCK = 200_000
 
 
 def find_separator(sample: str) -> str | None:
     """None if the sample fits no separator, and a comma if it has just one column."""
     lines = [line for line in _QUOTED.sub("x", sample).split("\n") if line.strip()]
+    if not lines:
+        return ","
     common = [mark for mark in _SEPARATORS if sum(mark in line for line in lines) * 2 >= len(lines)]
-    if len(common) < 2 or not lines:
-        return common[0] if common and lines else ","
+    if not common:
+        # Spaces separate only columns of numbers; elsewhere they are part of one column's text.
+        widths = {len(line.split()) for line in lines}
+        numbers = [line for line in lines[1:] if _SPACED_NUMBERS.match(line)]
+        return " " if len(widths) == 1 and 0 < len(numbers) == len(lines) - 1 else ","
+    if "," not in lines[0] and all(map(_COMMA_NUMBER.fullmatch, lines[1:])) and common == [","]:
+        return ";"  # one column, with decimal commas
+    if len(common) == 1:
+        return common[0]
     # The sniffer is shown the separators alone, so that apostrophes cannot pass for quotes.
     marks = [re.sub(f"[^{''.join(common)}]+", "", line) for line in lines]
     marks = [line for line in marks if line]
@@ -54,15 +65,15 @@ class Delimited(Source):
     counted = "line"
 
     def __init__(
-        self, text: TextIO, label: str, options: ReadOptions, expected: Collection[str]
+        self, stream: IO[bytes], label: str, options: ReadOptions, expected: Collection[str]
     ) -> None:
         super().__init__(label)
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
-        self._text = text
+        self._stream = stream
         self._line = 0  # the last line parsed
         for _ in islice(self._lines(), options.skip_lines or 0):
             self._line += 1
-        origin, skipped = text.tell(), self._line
+        origin, skipped = stream.tell(), self._line
         sample = list(islice(self._lines(), HEAD_ROWS))
         declared = re.fullmatch(r'"?sep=(.)"?\n', sample[0] if sample else "")
         if declared:
@@ -82,7 +93,7 @@ class Delimited(Source):
         if layout.titles:
             self.notes.append(f"Skipped the title above line {first}.")
         self._line = last if layout.has_header else first - 1
-        text.seek(origin)
+        stream.seek(origin)
         for _ in islice(self._lines(), self._line - skipped):
             pass
 
@@ -96,11 +107,14 @@ class Delimited(Source):
         # Semicolons come with decimal commas as often as with points.
         self.usual_marks = {",": ".,", ";": ""}.get(separator, ".")
 
+    def _read_line(self) -> bytes:
+        line = self._stream.readline(MAX_LINE)
+        if len(line) == MAX_LINE:
+            raise ValueError(f"{self.label} has a line of over {MAX_LINE:,} bytes.")
+        return line
+
     def _lines(self) -> Iterator[str]:
-        while line := self._text.readline(MAX_LINE):
-            if len(line) == MAX_LINE:
-                raise ValueError(f"{self.label} has a line of over {MAX_LINE:,} characters.")
-            yield line
+        return (line.decode().replace("\r\n", "\n") for line in iter(self._read_line, b""))
 
     def _records(
         self, lines: Iterable[str], last_line: int | None = None
@@ -135,22 +149,17 @@ class Delimited(Source):
 
     def blocks(self, wanted: Sequence[str] | None = None) -> Iterator[Block]:
         size = min(_FIRST_BLOCK, base.BLOCK_SIZE)
-        while text := self._text.read(size):
+        while content := self._stream.read(size):
             size = base.BLOCK_SIZE
-            text += next(self._lines(), "")
-            frame, lines = self._read_regular(text) or self._read_irregular(text)
+            content += self._read_line()
+            frame, lines = self._read_regular(content) or self._read_irregular(content.decode())
             if len(frame):
                 yield frame, lines
 
-    def _read_regular(self, text: str) -> Block | None:
-        has_quotes = '"' in text
-        if has_quotes and (text.count('"') % 2 or f'{self._separator} "' in text):
-            return None
-        content = text.encode()
+    def _read_regular(self, content: bytes) -> Block | None:
         signs = np.frombuffer(content, np.uint8)
-        ends = np.flatnonzero(signs == ord("\n"))
-        count = len(ends) + (not text.endswith("\n"))
-        if np.diff(ends, prepend=0, append=len(signs)).max() > MAX_CELL:
+        count = self._count_plain_lines(content, signs)
+        if count is None:
             return None
         frame = self._parse(content, self.numeric)
         if frame is None and self.numeric:
@@ -160,7 +169,7 @@ class Delimited(Source):
         # Polars pads a short row with nulls, so count the separators that are not inside cells.
         if frame[:, -1].has_nulls():
             between = np.count_nonzero(signs == ord(self._separator))
-            if has_quotes:
+            if b'"' in content:
                 inside = pl.col(pl.String).str.count_matches(self._separator, literal=True)
                 between -= sum(frame.select(inside.sum()).to_numpy().ravel().tolist())
             if between != count * (len(self.names) - 1):
@@ -170,6 +179,24 @@ class Delimited(Source):
         return without_empty_rows(
             frame.rename(dict(zip(frame.columns, self.names, strict=True))), lines
         )
+
+    def _count_plain_lines(self, content: bytes, signs: np.ndarray) -> int | None:
+        """None if there is something that Polars would read differently, or let pass."""
+        if self._separator == " ":  # a run of spaces is one separator
+            return None
+        if b'"' in content:
+            quotes = np.flatnonzero(signs == ord('"'))
+            before = signs[quotes[::2] - 1]
+            # An opening quote follows a separator, a line end, or the quote that it doubles.
+            opens = np.isin(before, list(f'{self._separator}\n"'.encode())) | (quotes[::2] == 0)
+            if len(quotes) % 2 or not opens.all():
+                return None
+        if b"\r" in content and (signs[1:][signs[:-1] == ord("\r")] != ord("\n")).any():
+            return None
+        step = MAX_CELL // 2  # a cell past the limit covers one of these stretches whole
+        if any(content.find(b"\n", at - step, at) < 0 for at in range(step, len(signs) + 1, step)):
+            return None
+        return int(np.count_nonzero(signs == ord("\n"))) + (not content.endswith(b"\n"))
 
     def _parse(self, content: bytes, numeric: set[str]) -> pl.DataFrame | None:
         schema = {
@@ -183,7 +210,7 @@ class Delimited(Source):
 
     def _read_irregular(self, text: str) -> Block:
         width, rows, numbers = len(self.names), [], []
-        lines = io.StringIO(text).readlines()
+        lines = io.StringIO(text, newline=None).readlines()
         # A quoted cell may run on past the end of the block.
         for first, _, cells in self._records(chain(lines, self._lines()), self._line + len(lines)):
             if len(cells) != width:

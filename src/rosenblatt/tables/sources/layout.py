@@ -1,5 +1,6 @@
 """Find the header among the first rows of a CSV file or a sheet."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -85,16 +86,24 @@ def _is_word(cell: str) -> bool:
 def _columns(first: Row, body: Sequence[Row]) -> list[tuple[str, list[str], bool]]:
     """Each cell of the first row, the cells below it, and whether those are numbers or dates."""
     columns = []
+    # Files joined end to end repeat their header, which does not make it data.
+    body = [row for row in body if row != first or any(map(may_be_number_or_date, row))]
     for at, cell in enumerate(first):
         below = [row[at] for row in body if at < len(row) and row[at].lower() not in MISSING]
         columns.append((cell, below, sum(map(may_be_number_or_date, below)) * 2 > len(below)))
     return columns
 
 
+def _alone_has_letters(cell: str, below: list[str]) -> bool:
+    """True of a name such as "2020 sales" over plain numbers."""
+    lettered = [text for text in (cell, *below) if re.search(r"[^\W\deE]", text)]
+    return lettered == [cell] and cell.lower() not in MISSING
+
+
 def _heads_numbers(first: Row, body: Sequence[Row]) -> int:
     """How many columns of numbers or dates have a word on top, and nowhere else."""
     return sum(
-        numeric and _is_word(cell) and cell not in below
+        numeric and cell not in below and (_is_word(cell) or _alone_has_letters(cell, below))
         for cell, below, numeric in _columns(first, body)
     )
 

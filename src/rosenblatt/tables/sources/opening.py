@@ -1,10 +1,12 @@
 """Open a path, a folder or standard input as the format that its content shows."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -39,8 +41,10 @@ def open_source(
         except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
             raise ValueError(f"{label} is truncated or damaged ({error}).") from None
         except UnicodeError as error:
+            start = getattr(error, "start", 0)
+            near = bytes(getattr(error, "object", b"")[max(0, start - 30) : start + 30])
             raise ValueError(
-                f"{label} is not text in one encoding ({error}). "
+                f"{label} is not text in one encoding, near {near!r}. "
                 "Name its encoding with --encoding, or save it as UTF-8."
             ) from None
 
@@ -71,18 +75,38 @@ def _open(
     for magic, library in _COMPRESSED.items():
         if start.startswith(magic):
             stream = stack.enter_context(library.open(stream))
+    stream = _as_utf8(stream, options.encoding or _encoding(stream, label), stack)
+    origin = 3 if stream.read(3) == codecs.BOM_UTF8 else 0
+    stream.seek(origin)
+    opening = b"".join(stream.read(1000).split())
+    stream.seek(origin)
+    if opening.startswith((b'{"', b'[{"', b"{}")) or ".jsonl" in file.suffixes:
+        text = io.TextIOWrapper(stream, "utf-8")
+        return JsonLines(text, label, is_array=opening.startswith(b"["))
+    return Delimited(stream, label, options, expected)
+
+
+def _as_utf8(stream: IO[bytes], encoding: str, stack: ExitStack) -> IO[bytes]:
+    """The stream itself if Polars can read it as it is, else a converted copy on disk."""
     try:
-        text = io.TextIOWrapper(stream, options.encoding or _encoding(stream, label))
+        is_utf8 = codecs.lookup(encoding).name == "utf-8"
     except LookupError:
-        raise ValueError(f"There is no encoding called {options.encoding!r}.") from None
-    if text.read(1) != "\ufeff":
-        text.seek(0)
-    origin = text.tell()
-    opening = "".join(text.read(1000).split())
-    text.seek(origin)
-    if opening.startswith(('{"', '[{"', "{}")) or ".jsonl" in file.suffixes:
-        return JsonLines(text, label, is_array=opening.startswith("["))
-    return Delimited(text, label, options, expected)
+        raise ValueError(f"There is no encoding called {encoding!r}.") from None
+    bare_returns = re.search(rb"\r[^\n]", stream.read(2**20))
+    stream.seek(0)
+    if is_utf8 and not bare_returns:
+        return stream
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    shutil.copyfileobj(io.TextIOWrapper(stream, encoding), codecs.getwriter("utf-8")(copy))
+    copy.seek(0)
+    return copy
+
+
+def _mostly_utf8(block: bytes) -> bool:
+    """A UTF-8 file with a few foreign bytes must be refused, not read as another encoding."""
+    text = block.decode(errors="replace")
+    invalid = text.count("\ufffd") - block.count("\ufffd".encode())
+    return 2 * invalid <= len(text) - len(text.encode("ascii", "ignore"))
 
 
 def _encoding(stream: IO[bytes], label: str) -> str:
@@ -95,7 +119,7 @@ def _encoding(stream: IO[bytes], label: str) -> str:
     stream.seek(0)
     if wide:
         sample, candidates = block, ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-    elif block.decode(errors="ignore").encode() == block:
+    elif _mostly_utf8(block):
         return "utf-8"
     else:
         sample = b"\n".join(line for line in block.splitlines() if not line.isascii())
