@@ -1,0 +1,104 @@
+"""Trains networks with the compiled kernels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rosenblatt.backends.cpu.memory import address, blank, place
+from rosenblatt.backends.cpu.plan import Step
+from rosenblatt.backends.cpu.predictor import Predictor, point_at
+from rosenblatt.backends.cpu.program import Program
+from rosenblatt.backends.cpu.threads import spread
+from rosenblatt.maths.optimisers import OPTIMISERS
+from rosenblatt.model.learning import Learner, Recipe, Rows
+
+# Multiply-adds in a step's forward pass that repay one more thread's two barriers.
+_THREAD_WORK = 1_500_000
+
+
+class Stepper:
+    """One learner's compiled step. The learner's arrays must be placed; they change in place.
+
+    After a run, ``plan.values`` and ``plan.errors`` hold each layer's numbers for the last batch.
+    """
+
+    def __init__(self, learner: Learner, recipe: Recipe, sparse: bool, threads: int = 1) -> None:
+        network = learner.network
+        work = network.n_weights * (recipe.batch_size + 8)
+        threads = max(1, min(threads, work // _THREAD_WORK))
+        self.plan = Step(learner, recipe, sparse)
+        self.program = Program(network.dtype, self.plan.phases(threads), recipe.batch_size, threads)
+
+    def run(
+        self,
+        data: Rows,
+        order: np.ndarray | None,
+        rates: np.ndarray,
+        step: int,
+        weight_sum: float = 0.0,
+    ) -> float:
+        """Take a step for each batch of ``order``, and return the batches' losses times their sizes.
+
+        With ``weight_sum``, every batch is divided by that, and the result is the mean loss.
+        """
+        job, losses = self.program.job, self.plan.losses
+        _alive = point_at(job, data.x)
+        job.y, job.rates, job.step, job.weight_sum = (
+            address(data.y),
+            address(rates),
+            step,
+            weight_sum,
+        )
+        job.weight = 0 if data.weight is None else address(data.weight)
+        job.order, job.stop = (0, len(data.y)) if order is None else (address(order), len(order))
+        losses.fill(0.0)
+        self.program.run()
+        return float(np.add.reduce(losses))
+
+
+class CpuEngine:
+    """The `rosenblatt.backends.Engine` of the CPU. Learners get a thread each, before any gets two."""
+
+    burst_work = 1_000_000_000
+
+    def __init__(
+        self, learners: Sequence[Learner], recipe: Recipe, sparse: bool, threads: int
+    ) -> None:
+        self.recipe, self.threads = recipe, threads
+        self._learners = [self._placed(learner) for learner in learners]
+        each = max(1, threads // len(learners))
+        self.steppers = [Stepper(learner, recipe, sparse, each) for learner in self._learners]
+        self._predictors = [Predictor([learner.network]) for learner in self._learners]
+
+    def _placed(self, learner: Learner) -> Learner:
+        count = OPTIMISERS[self.recipe.optimiser].moments
+        moments = [place(m) for m in learner.moments] or [
+            blank(learner.network) for _ in range(count)
+        ]
+        return Learner(place(learner.network), moments, learner.seed)
+
+    def learners(self) -> list[Learner]:
+        return self._learners
+
+    def run(
+        self, data: Rows, orders: Sequence[np.ndarray], rates: np.ndarray, step: int
+    ) -> list[float]:
+        pairs = list(zip(self.steppers, orders, strict=True))
+        return spread(lambda pair: pair[0].run(data, pair[1], rates, step), pairs, self.threads)
+
+    def predict(self, data: Rows, rows: Sequence[np.ndarray]) -> list[np.ndarray]:
+        def predict(pair: tuple[Predictor, np.ndarray]) -> np.ndarray:
+            predictor, chosen = pair
+            out = np.empty((len(chosen), predictor.columns), predictor.dtype)
+            predictor.fill(out, data.x, chosen)
+            return out
+
+        return spread(predict, list(zip(self._predictors, rows, strict=True)), self.threads)
+
+    def gradient(self, data: Rows) -> tuple[float, list[np.ndarray]]:
+        sums = self._learners[0].moments[0].arrays()
+        for array in sums:
+            array.fill(0.0)
+        total = len(data.y) if data.weight is None else float(data.weight.sum(dtype=np.float64))
+        rates = np.zeros((-(-len(data.y) // self.recipe.batch_size), 2))
+        return self.steppers[0].run(data, None, rates, 0, total), sums

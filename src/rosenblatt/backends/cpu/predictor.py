@@ -1,0 +1,103 @@
+"""Forward passes over any number of rows, in blocks that stay in cache."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rosenblatt.backends.cpu import ends
+from rosenblatt.backends.cpu.memory import address, stride
+from rosenblatt.backends.cpu.plan import Forward
+from rosenblatt.backends.cpu.program import Job, Program, Task
+from rosenblatt.backends.cpu.threads import spread, thread_count
+from rosenblatt.model.network import Network
+
+_BLOCK = 96  # rows in a step
+_THREAD_WORK = 20_000_000  # multiply-adds that repay waking a thread
+_PART_WORK = 2_000_000_000  # multiply-adds between chances to notice Ctrl-C
+_PART_CELLS = 1_000_000  # of input, which bounds the copy when it needs converting
+
+
+def point_at(job: Job, x: Any) -> tuple[np.ndarray, ...]:
+    """Make ``job`` read the rows of ``x``. Keep what this returns alive until the run is over."""
+    if isinstance(x, np.ndarray):
+        job.x, job.x_stride = address(x), x.shape[1]
+        return (x,)
+    parts = (
+        np.ascontiguousarray(x.data),
+        np.ascontiguousarray(x.indptr, np.int64),
+        np.ascontiguousarray(x.indices, np.int32),
+    )
+    job.x, job.row_starts, job.columns = map(address, parts)
+    return parts
+
+
+class Predictor:
+    """Gives the outputs of placed networks, side by side. Threads may share one.
+
+    It reads the networks' arrays where they lie, so it sees changes made in place. With ``pair``,
+    a single probability p comes out as (1 − p, p).
+    """
+
+    def __init__(self, networks: Sequence[Network], pair: bool = False) -> None:
+        self.networks, self.pair = networks, pair
+        self.dtype, self.n_inputs = networks[0].dtype, networks[0].n_inputs
+        self.columns = 2 if pair else sum(network.n_outputs for network in networks)
+        self._row_work = sum(network.n_weights + 500 for network in networks)
+        self.few_rows = max(1, _THREAD_WORK // self._row_work)
+        self._idle: dict[bool, list[Program]] = {False: [], True: []}
+
+    def _program(self, sparse: bool) -> Program:
+        calls, first = [], 0
+        for network in self.networks:
+            plan = Forward(network, _BLOCK, sparse)
+            out, outputs = plan.values[-1], network.n_outputs
+            calls += plan.calls(0, _BLOCK)
+            calls.append(
+                ends.deliver(
+                    self.dtype, out, stride(out), outputs, first, self.columns, pair=self.pair
+                )
+            )
+            first += outputs
+        return Program(self.dtype, [[Task(calls, 0, _BLOCK)]], _BLOCK)
+
+    def fill(self, out: np.ndarray, x: Any, order: np.ndarray | None = None) -> bool:
+        """Predict on this thread, from C-contiguous or CSR rows of the networks' type.
+
+        Returns whether every dense input was finite.
+        """
+        sparse = not isinstance(x, np.ndarray)
+        idle = self._idle[sparse]
+        try:
+            program = idle.pop()
+        except IndexError:
+            program = self._program(sparse)
+        job = program.job
+        _alive = point_at(job, x)
+        job.y, job.stop, job.not_finite = address(out), len(out), 0
+        job.order = 0 if order is None else address(order)
+        program.run()
+        finite = not job.not_finite
+        idle.append(program)
+        return finite
+
+    def __call__(self, x: Any, n_jobs: int | None = 1) -> np.ndarray:
+        """The outputs for a dense array of any layout and numeric type, or for a CSR matrix."""
+        rows, dense = x.shape[0], isinstance(x, np.ndarray)
+        if x.shape[1] != self.n_inputs:
+            raise ValueError(f"Got {x.shape[1]} features, but the network takes {self.n_inputs}.")
+        out = np.empty((rows, self.columns), self.dtype)
+        threads = 1 if rows <= self.few_rows else min(thread_count(n_jobs), rows // self.few_rows)
+        size = min(_PART_WORK // self._row_work, -(-rows // (4 * threads - 3)))
+        size = max(_BLOCK, min(size, _PART_CELLS // self.n_inputs) if dense else size)
+
+        def predict_part(start: int) -> bool:
+            part = x[start : start + size]
+            part = np.ascontiguousarray(part, self.dtype) if dense else part.astype(self.dtype)
+            return self.fill(out[start : start + size], part)
+
+        if not all(spread(predict_part, range(0, rows, size), threads)):
+            raise ValueError(
+                f"Input X contains NaN, infinity or a value too large for {self.dtype}."
+            )
+        return out

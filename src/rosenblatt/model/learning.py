@@ -1,0 +1,57 @@
+"""What a back end is given to train: rows, a recipe, and the state of each learner."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rosenblatt.maths.losses import LOSSES
+from rosenblatt.model.network import Network
+
+
+class Rows(NamedTuple):
+    """Training data. Every array is C-contiguous, and floats have the network's type."""
+
+    x: Any  # (n, inputs), dense or CSR
+    y: np.ndarray  # (n,) int32 class indices under a softmax, otherwise (n, outputs)
+    weight: np.ndarray | None = None  # (n,)
+
+
+class Treatment(NamedTuple):
+    """How the optimiser handles one kind of array."""
+
+    rate: float = 1.0  # a multiple of the learning rate
+    l2: float = 0.0  # adds l2/2 |w|² to the summed loss of a batch
+    decay: float = 0.0  # decoupled weight decay
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything about a training step but its learning rate."""
+
+    loss: str
+    optimiser: str
+    batch_size: int
+    loss_shape: float = 0.0
+    beta_1: float = 0.9
+    beta_2: float = 0.999
+    epsilon: float = 1e-8
+    dropout: float = 0.0
+    treatments: dict[str, Treatment] = field(default_factory=dict)  # by ``Network.roles()``
+
+    def treatment(self, role: str) -> Treatment:
+        return self.treatments.get(role, Treatment())
+
+    def shape(self, dtype: np.dtype) -> float:
+        """The last argument of the loss's formulas."""
+        probabilistic = LOSSES[self.loss].link in ("softmax", "logistic")
+        return float(np.finfo(dtype).eps) if probabilistic else self.loss_shape
+
+
+@dataclass
+class Learner:
+    """A network in training, with all that it needs to carry on."""
+
+    network: Network
+    moments: list[Network] = field(default_factory=list)  # the optimiser's; empty at the start
+    seed: int = 0  # of the dropout masks

@@ -1,0 +1,60 @@
+"""The one epoch loop, for any engine, any number of learners, and data in memory or streamed."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rosenblatt.backends import Engine
+from rosenblatt.maths.ops import Tensor
+from rosenblatt.maths.optimisers import OPTIMISERS
+from rosenblatt.model.learning import Recipe, Rows
+
+# From the numbers of some steps (1, 2, ...) to their learning rates, or to one rate for all.
+Schedule = Callable[[np.ndarray], Tensor]
+
+
+class Block(NamedTuple):
+    """Rows in memory, and the order in which each learner visits them."""
+
+    data: Rows
+    orders: Sequence[np.ndarray]
+
+
+def step_sizes(recipe: Recipe, rate: Tensor, step: Tensor) -> Tensor:
+    return rate * OPTIMISERS[recipe.optimiser].correction(step, recipe.beta_1, recipe.beta_2)
+
+
+class Loop:
+    """Feeds an engine in bursts, short enough for Ctrl-C and progress to be noticed at once."""
+
+    def __init__(self, engine: Engine, step: int = 0) -> None:
+        self.engine, self.step = engine, step
+        learners = engine.learners()
+        work = (learners[0].network.n_weights + 500) * (engine.recipe.batch_size + 16)
+        self._burst = max(1, engine.burst_work // (work * len(learners)))
+
+    def epoch(
+        self,
+        blocks: Iterable[Block],
+        schedule: Schedule,
+        carry_on: Callable[[], bool] = lambda: True,
+    ) -> np.ndarray:
+        """Visit the blocks, and return each learner's mean loss.
+
+        ``carry_on`` is asked after each burst, and may end the epoch early.
+        """
+        recipe = self.engine.recipe
+        total, seen, size = np.zeros(1), 0, self._burst * recipe.batch_size
+        for data, orders in blocks:
+            for start in range(0, len(orders[0]), size):
+                parts = [order[start : start + size] for order in orders]
+                steps = np.arange(-(-len(parts[0]) // recipe.batch_size)) + (self.step + 1.0)
+                rates = np.empty((len(steps), 2))
+                rates[:, 0] = rate = schedule(steps)
+                rates[:, 1] = step_sizes(recipe, rate, steps)
+                total = total + self.engine.run(data, parts, rates, self.step)
+                self.step, seen = self.step + len(steps), seen + len(parts[0])
+                if not carry_on():
+                    return total / seen
+        return total / max(seen, 1)

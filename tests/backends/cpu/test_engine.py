@@ -1,0 +1,249 @@
+"""The compiled step against PyTorch's autograd and optimisers, and against finite differences."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import scipy.sparse
+import torch
+import torch.nn.functional as F
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rosenblatt.backends.cpu import engine as engine_module
+from rosenblatt.backends.cpu.engine import CpuEngine
+from rosenblatt.maths.activations import ACTIVATIONS
+from rosenblatt.maths.losses import LOSSES
+from rosenblatt.model.learning import Learner, Recipe, Rows, Treatment
+from rosenblatt.model.network import Embedding, Network
+
+TORCH_ACTIVATIONS = {
+    "identity": lambda z: z,
+    "logistic": torch.sigmoid,
+    "tanh": torch.tanh,
+    "relu": F.relu,
+    "leaky_relu": F.leaky_relu,
+    "silu": F.silu,
+    "gelu": lambda z: F.gelu(z, approximate="tanh"),
+}
+SHAPE = 0.3
+TORCH_LOSSES = {
+    "log_loss": lambda z, t: F.cross_entropy(z, t.long(), reduction="none")[:, None],
+    "binary_log_loss": lambda z, t: F.binary_cross_entropy_with_logits(z, t, reduction="none"),
+    "poisson": lambda z, t: torch.xlogy(t, t) - t * z - t + z.exp(),
+    "squared_error": lambda z, t: 0.5 * (z - t) ** 2,
+    "absolute_error": lambda z, t: (z - t).abs(),
+    "huber": lambda z, t: F.huber_loss(z, t, delta=SHAPE, reduction="none"),
+    "quantile": lambda z, t: torch.maximum(SHAPE * (t - z), (SHAPE - 1) * (t - z)),
+}
+
+
+def problem(widths, rows, activation="tanh", loss="squared_error", dtype=np.float64, seed=0):
+    rng = np.random.default_rng(seed)
+    network = Network(
+        [rng.normal(0, a**-0.5, (a, b)).astype(dtype) for a, b in pairwise(widths)],
+        [rng.normal(0, 0.1, b).astype(dtype) for b in widths[1:]],
+        (activation,) * (len(widths) - 2) + (LOSSES[loss].link,),
+    )
+    if loss == "log_loss":
+        y = rng.integers(widths[-1], size=rows, dtype=np.int32)
+    else:
+        y = rng.integers(2 if loss == "binary_log_loss" else 4, size=(rows, widths[-1])).astype(
+            dtype
+        )
+    x = rng.normal(size=(rows, widths[0])).astype(dtype)
+    return network, Rows(x, y, rng.uniform(0.1, 2, rows).astype(dtype))
+
+
+def embedded_problem(curves, levels, numbers, rows, knots=7, width=4):
+    rng = np.random.default_rng(1)
+    outputs = (curves + len(levels)) * width + numbers
+    network, data = problem([outputs, 9, 2], rows)
+    network.embedding = Embedding(
+        rng.normal(size=outputs),
+        rng.normal(size=(knots, curves * width)),
+        rng.normal(size=sum(levels) * width),
+        tuple(levels),
+        width,
+        basis=rng.normal(0, 0.4, (knots, knots)),
+    )
+    positions = rng.uniform(-1, knots, (rows, curves)).clip(0, knots - 1)
+    codes = [rng.integers(count, size=(rows, 1)) for count in levels]
+    return network, data._replace(x=np.hstack([positions, *codes, data.x[:, :numbers]]))
+
+
+def torch_loss(network, arrays, data, loss):
+    x, depth = torch.tensor(data.x, dtype=torch.float64), len(network.weights)
+    if front := network.embedding:
+        gates, curves, vectors = arrays[-3:]
+        knots, width, parts = torch.tensor(front.basis) @ curves, front.width, []
+        for c in range(front.n_curves):
+            hats = (1 - (x[:, c, None] - torch.arange(len(knots))).abs()).clamp(min=0)
+            parts.append(hats @ knots[:, c * width : (c + 1) * width])
+        for c, table in enumerate(vectors.view(-1, width).split(front.levels or 1)):
+            if front.levels:
+                parts.append(table[x[:, front.n_curves + c].long()])
+        x = torch.cat([*parts, x[:, len(parts) :]], dim=1) * gates
+    for layer in range(depth):
+        x = x @ arrays[layer] + arrays[depth + layer]
+        if layer < depth - 1:
+            x = TORCH_ACTIVATIONS[network.activations[layer]](x)
+    weight = torch.tensor(data.weight, dtype=torch.float64)
+    losses = TORCH_LOSSES[loss](x, torch.tensor(data.y, dtype=torch.float64))
+    return (losses.sum(dim=1) * weight).sum() / weight.sum()
+
+
+def leaves(network):
+    return [torch.tensor(a, dtype=torch.float64, requires_grad=True) for a in network.arrays()]
+
+
+def gradient_engine(network, loss, batch, sparse=False, **changes):
+    recipe = Recipe(loss, "sum", batch, loss_shape=SHAPE, **changes)
+    return CpuEngine([Learner(network)], recipe, sparse, 1)
+
+
+def check_gradient(network, data, loss, batch):
+    engine = gradient_engine(network, loss, batch)
+    value, gradients = engine.gradient(data)
+    arrays = leaves(network)
+    expected = torch_loss(network, arrays, data, loss)
+    expected.backward()
+    tolerance = 1e-11 if network.dtype == np.float64 else 1e-4
+    assert value == pytest.approx(
+        expected.item() * LOSSES[loss].share(network.n_outputs), tolerance
+    )
+    assert max(np.abs(gradient).max(initial=0) for gradient in gradients) > 0
+    for gradient, array in zip(gradients, arrays, strict=True):
+        if gradient.size:
+            np.testing.assert_allclose(gradient, array.grad, rtol=tolerance, atol=tolerance)
+    if network.dtype == np.float64:
+        check_finite_differences(engine, data, LOSSES[loss].share(network.n_outputs))
+
+
+def check_finite_differences(engine, data, share):
+    gradients = [gradient.copy() for gradient in engine.gradient(data)[1]]
+    rng = np.random.default_rng(0)
+    for array, gradient in zip(engine.learners()[0].network.arrays(), gradients, strict=True):
+        direction = rng.normal(size=array.shape)
+        array += 1e-7 * direction
+        above = engine.gradient(data)[0]
+        array -= 2e-7 * direction
+        slope = (above - engine.gradient(data)[0]) / 2e-7 / share
+        array += 1e-7 * direction
+        assert slope == pytest.approx((gradient * direction).sum(), rel=1e-4, abs=1e-5)
+
+
+WIDTHS = st.lists(st.integers(2, 150), min_size=3, max_size=5)
+DTYPES = st.sampled_from([np.float32, np.float64])
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@settings(max_examples=12)
+@given(widths=WIDTHS, rows=st.integers(1, 40), batch=st.integers(1, 31), dtype=DTYPES)
+def test_gradient_of_each_activation(activation, widths, rows, batch, dtype):
+    check_gradient(*problem(widths, rows, activation, dtype=dtype), "squared_error", batch)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@settings(max_examples=12)
+@given(outputs=st.integers(2, 40), rows=st.integers(1, 40), dtype=DTYPES)
+def test_gradient_of_each_loss(loss, outputs, rows, dtype):
+    check_gradient(*problem([5, 7, outputs], rows, loss=loss, dtype=dtype), loss, 16)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_gradient_at_every_tile_edge(dtype):
+    for width in range(1, 146):
+        rows = 1 + width % 17
+        check_gradient(
+            *problem([1 + width % 19, width, 1], rows, dtype=dtype), "squared_error", rows
+        )
+
+
+@pytest.mark.parametrize(("widths", "rows"), [([1500, 3, 1400, 2], 1400), ([700, 600, 500, 3], 3)])
+def test_gradient_when_the_depth_is_taken_in_blocks(widths, rows):
+    check_gradient(*problem(widths, rows), "squared_error", rows)
+
+
+@given(
+    curves=st.integers(0, 21),
+    levels=st.lists(st.integers(1, 9), max_size=4),
+    numbers=st.integers(1, 20),
+    rows=st.integers(1, 30),
+)
+def test_gradient_of_the_embedding(curves, levels, numbers, rows):
+    check_gradient(*embedded_problem(curves, levels, numbers, rows), "squared_error", 8)
+
+
+def test_dropout_has_the_gradient_of_its_masked_network():
+    network, data = problem([6, 40, 30, 2], 20)
+    check_finite_differences(gradient_engine(network, "squared_error", 8, dropout=0.3), data, 0.5)
+
+
+def test_dropout_masks_are_independent_and_keep_the_mean():
+    network, data = problem([3, 200, 1], 300, "logistic")
+    engine = gradient_engine(network, "squared_error", 300, dropout=0.25)
+    stepper, masks = engine.steppers[0], []
+    for step in range(2):
+        stepper.run(data, None, np.zeros((1, 2)), step)
+        masks.append(stepper.plan.values[1] > 0)
+    plain = 1 / (1 + np.exp(-(data.x @ network.weights[0] + network.biases[0])))
+    np.testing.assert_allclose(stepper.plan.values[1], plain * masks[1] / 0.75)
+    assert masks[0].mean() == pytest.approx(0.75, abs=0.01)
+    for a, b in [masks, (masks[0][1:], masks[0][:-1]), (masks[0][:, 1:], masks[0][:, :-1])]:
+        assert abs(np.corrcoef(a.ravel(), b.ravel())[0, 1]) < 0.02
+
+
+def test_sparse_rows_give_the_dense_gradient():
+    network, data = problem([300, 70, 3], 50)
+    data.x[np.abs(data.x) < 1.5] = 0
+    dense = gradient_engine(network, "squared_error", 16).gradient(data)
+    compressed = data._replace(x=scipy.sparse.csr_array(data.x))
+    sparse = gradient_engine(network, "squared_error", 16, sparse=True).gradient(compressed)
+    assert sparse[0] == pytest.approx(dense[0], 1e-12)
+    for a, b in zip(dense[1], sparse[1], strict=True):
+        np.testing.assert_allclose(a, b, atol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("name", "oracle"),
+    [
+        ("momentum", lambda p: torch.optim.SGD(p, 0.01, momentum=0.9)),
+        ("nesterov", lambda p: torch.optim.SGD(p, 0.01, momentum=0.9, nesterov=True)),
+        ("adam", lambda p: torch.optim.AdamW(p, 0.01, eps=1e-30, weight_decay=0.5)),
+    ],
+)
+def test_steps_follow_pytorchs_optimisers(name, oracle):
+    network, data = problem([7, 19, 3], 20)
+    decay = dict.fromkeys(["weights", "biases"], Treatment(decay=0.5))
+    recipe = Recipe("squared_error", name, 20, epsilon=1e-30, treatments=decay)
+    engine, arrays = CpuEngine([Learner(network)], recipe, False, 1), leaves(network)
+    optimiser = oracle(arrays)
+    for t in range(1, 6):
+        correction = (1 - 0.999**t) ** 0.5 / (1 - 0.9**t) if name == "adam" else 1
+        engine.run(data, [np.arange(20)], np.array([[0.01, 0.01 * correction]]), t)
+        optimiser.zero_grad()
+        torch_loss(network, arrays, data, "squared_error").backward()
+        optimiser.step()
+    for ours, theirs in zip(engine.learners()[0].network.arrays(), arrays, strict=True):
+        np.testing.assert_allclose(ours, theirs.detach(), atol=1e-10)
+
+
+@pytest.mark.parametrize("embedded", [False, True])
+def test_any_number_of_threads_gives_the_same_bits(monkeypatch, embedded):
+    monkeypatch.setattr(engine_module, "_THREAD_WORK", 1)
+    if embedded:
+        network, data = embedded_problem(9, [4, 3], 5, 333)
+    else:
+        network, data = problem([130, 200, 77, 2], 333, "gelu", dtype=np.float32)
+    recipe = replace(
+        Recipe("squared_error", "adam", 101), dropout=0.1, treatments={"weights": Treatment(l2=0.1)}
+    )
+    results = []
+    for threads in (1, 2, 3, 7):
+        engine = CpuEngine([Learner(network, seed=5)], recipe, False, threads)
+        losses = engine.run(data, [np.arange(333)], np.full((4, 2), 0.01), 0)
+        results.append((losses, [a.tobytes() for a in engine.learners()[0].network.arrays()]))
+    assert results[0][1] != [a.tobytes() for a in network.arrays()]
+    assert all(result == results[0] for result in results)
