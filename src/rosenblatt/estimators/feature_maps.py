@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
+from sklearn.utils import check_array, check_consistent_length
 
 # The table of powers has a cell for each term and input column.
 _MOST_POWERS = 50_000_000
@@ -105,11 +106,46 @@ class RadialMap:
         return [f"bump {index + 1}" for index in range(len(self.centres))]
 
 
-def fit_custom_map(feature_map: Any, X: Any, y: NDArray) -> Any:
-    """Fit a copy of a transformer, or wrap a function as one."""
-    if hasattr(feature_map, "transform"):
-        return clone(feature_map).fit(X, y)
-    return FunctionTransformer(feature_map).fit(X)
+def fit_map(model: Any, X: Any, y: NDArray, rows: NDArray, seed: int) -> Any:
+    """Fit the map that a perceptron's parameters ask for, to these rows of ``X``."""
+    asked = model.feature_map
+    if asked is None:
+        return None
+    if asked == "polynomial":
+        return PolynomialMap.of_degree(model.degree, X.shape[1])
+    if asked == "rbf":
+        drawn = np.random.default_rng(seed).permutation(rows)
+        return RadialMap.around(X, drawn, model.n_components, model.gamma)
+    if hasattr(asked, "transform"):
+        rows = np.unique(rows)
+        return clone(asked).fit(X[rows], y[rows])
+    return FunctionTransformer(asked).fit(X)
+
+
+def apply_map(feature_map: Any, X: Any) -> Any:
+    """Return φ(X), laid out as the kernels need it."""
+    if feature_map is None:
+        return X
+    mapped = feature_map.transform(X)
+    try:
+        mapped = check_array(mapped, accept_sparse="csr", dtype=X.dtype, order="C")
+        check_consistent_length(X, mapped)
+    except ValueError as error:
+        raise ValueError(f"feature_map must give a row of finite numbers for each row: {error}") from None
+    return canonical(mapped)
+
+
+FLOATS = [np.float64, np.float32]
+
+
+def canonical(X):
+    if sparse.issparse(X):
+        X = sparse.csr_array(X)
+        X.check_format()
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+    return X
 
 
 def _dense(rows: Any) -> NDArray:

@@ -187,9 +187,7 @@ def _draw_weights(
         crossings = np.sort(left + places[:, None] * (right - left))
         along = places[np.diff(crossings).min(axis=1, initial=1).argmax()]
         for weight, height in zip(weights, left + along * (right - left), strict=True):
-            ax.text(
-                depth + along, height, _short(weight), ha="center", va="center", **_TAG
-            )
+            ax.text(depth + along, height, _short(weight), ha="center", va="center", **_TAG)
 
 
 def _name_ends(ax: Axes, model: Any, heights: list[NDArray], diameter: float) -> None:
