@@ -1,0 +1,114 @@
+"""Checks the targets, weights and groups that come with a raw table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from rosenblatt.tables.frames import Table
+
+MOST_CLASSES = 2000
+
+
+def _absent(values: np.ndarray) -> np.ndarray:
+    if values.dtype != object:
+        return values != values
+    # Comparing pandas' NA gives NA again, which is neither true nor false.
+    same = [cell is not None and cell == cell for cell in values.ravel().tolist()]
+    return np.array([x is not True and x is not np.True_ for x in same]).reshape(values.shape)
+
+
+def complete(values: Any, rows: int, what: str) -> np.ndarray:
+    """An array with a value for every row."""
+    array = np.asarray(values)
+    if array.ndim == 0 or len(array) != rows:
+        raise ValueError(f"The table has {rows} rows, but {what} has shape {array.shape}.")
+    if len(gaps := np.flatnonzero(_absent(array).reshape(rows, -1).any(axis=1))):
+        listed = ", ".join(map(str, gaps[:10])) + (", ..." if len(gaps) > 10 else "")
+        raise ValueError(
+            f"{what} is missing (NaN or None) in {len(gaps)} row(s), counting from 0: {listed}. "
+            "Leave those rows out, or fill them in."
+        )
+    return array
+
+
+def class_labels(y: np.ndarray) -> np.ndarray:
+    y = column_or_1d(y, warn=True)
+    if y.dtype.kind == "f":
+        check_array(y, ensure_2d=False, input_name="y")
+    if y.dtype == object and all(isinstance(label, str) for label in y):
+        return y
+    if y.dtype == object and all(isinstance(label, bool) for label in y):
+        return y.astype(bool)
+    check_classification_targets(y)
+    return y
+
+
+def find_classes(labels: np.ndarray) -> np.ndarray:
+    # Sorting Python strings is slow, so only the distinct ones are sorted.
+    distinct = np.array(list(set(labels)), object) if labels.dtype == object else labels
+    classes = np.unique(distinct)
+    if len(classes) < 2:
+        raise ValueError(f"The target has 1 class, {classes.tolist()[0]!r}; it needs at least two.")
+    if len(classes) > MOST_CLASSES:
+        raise ValueError(
+            f"The target has {len(classes)} classes, and the limit is {MOST_CLASSES}. "
+            "If it is a quantity, use regression."
+        )
+    return classes
+
+
+def class_indices(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    index = {label: position for position, label in enumerate(classes.tolist())}
+    try:
+        return np.fromiter(map(index.__getitem__, labels.tolist()), np.int32, len(labels))
+    except KeyError as error:
+        raise ValueError(f"The label {error} does not occur in the training rows.") from None
+
+
+def class_weights(
+    class_weight: Any, classes: np.ndarray, indices: np.ndarray, weight: np.ndarray
+) -> np.ndarray:
+    """One weight for each class."""
+    if isinstance(class_weight, Mapping):
+        if unknown := set(class_weight) - set(classes.tolist()):
+            raise ValueError(f"class_weight names {sorted(unknown, key=str)}, not among {classes}.")
+        return row_weights(
+            [class_weight.get(label, 1.0) for label in classes.tolist()],
+            len(classes),
+            "class_weight",
+        )
+    totals = np.bincount(indices, weight, len(classes))
+    return 1 / np.where(totals > 0, totals, 1.0)
+
+
+def quantities(y: np.ndarray) -> np.ndarray:
+    """float64 (rows, targets)."""
+    y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+    return y.reshape(len(y), -1)
+
+
+def row_weights(values: Any, rows: int, what: str = "sample_weight") -> np.ndarray:
+    weight = (
+        np.full(rows, values) if np.ndim(np.asarray(values)) == 0 else complete(values, rows, what)
+    )
+    weight = check_array(weight, ensure_2d=False, dtype=np.float64, input_name=what)
+    if weight.ndim != 1:
+        raise ValueError(f"{what} must be one-dimensional, not of shape {weight.shape}.")
+    if (weight < 0).any():
+        raise ValueError(f"Negative values in {what}, first at position {(weight < 0).argmax()}.")
+    if not weight.any():
+        raise ValueError(f"{what} must have at least one non-zero weight; all are zero.")
+    return weight
+
+
+def select_rows(table: Table, rows: np.ndarray) -> Table:
+    def column(position: int) -> Any:
+        cells = table.column(position)
+        if isinstance(cells, list | tuple):
+            return [cells[row] for row in rows]
+        return cells.take(rows) if hasattr(cells, "take") else cells[rows]
+
+    return Table(table.names, table.named, len(rows), column)

@@ -1,0 +1,89 @@
+"""From a table's features to a network's inputs: choosing the encoding, and applying it."""
+
+import math
+
+import numpy as np
+
+from rosenblatt.backends.cpu.encoding import RAMP_MULTIPLE, encode_rows
+from rosenblatt.backends.cpu.memory import round_up
+from rosenblatt.model.schema import Schema
+from rosenblatt.model.table import Encoding
+
+_SAMPLE = 50_000  # rows that settle the quantiles
+_BOUND = 3.0
+
+
+def _kinds(schema: Schema, features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The indices of the numeric features, of the categorical ones, and of those with gaps."""
+    levels = np.array([feature.levels for feature in schema.features], np.int64)
+    gaps = np.isnan(features).any(axis=0)
+    return np.flatnonzero(levels == 0), np.flatnonzero(levels), np.flatnonzero(gaps)
+
+
+def _sorted_values(column: np.ndarray) -> np.ndarray:
+    """The values that are present, or an even sample of them with both extremes."""
+    values = np.sort(column[column == column])
+    if len(values) > _SAMPLE:
+        return values[np.linspace(0, len(values) - 1, _SAMPLE).astype(np.int64)]
+    return values if len(values) else np.zeros(1)
+
+
+def _ramps(values: np.ndarray, knots: int) -> np.ndarray:
+    """Ramps between quantiles, so that a position is about the value's rank, from 0 to knots − 1."""
+    edges = np.unique(values[np.linspace(0, len(values) - 1, knots).round().astype(np.int64)])
+    ranks = values.searchsorted(edges) + values.searchsorted(edges, "right")
+    ramps = np.zeros((3, round_up(knots - 1, RAMP_MULTIPLE)))
+    ramps[1] = 1.0
+    rises = np.diff(ranks) * ((knots - 1) / (ranks[-1] - ranks[0]))
+    ramps[:, : len(rises)] = edges[:-1], np.diff(edges), rises
+    return ramps
+
+
+def embedding_encoding(schema: Schema, features: np.ndarray, knots: int) -> Encoding:
+    """Robustly scaled numbers, with a curve for each that has more than two values."""
+    numbers, categories, flags = _kinds(schema, features)
+    curved, plain, ramps = [], [], []
+    for index in numbers:
+        values = _sorted_values(features[:, index])
+        low, lower, centre, upper, high = values[np.arange(5) * (len(values) - 1) // 4]
+        entry = (index, centre, (upper - lower) or (high - low) / 2 or 1.0)
+        if ((values > low) & (values < high)).any():
+            curved.append(entry)
+            ramps.append(_ramps(values, knots))
+        else:
+            plain.append(entry)
+    indices, centres, spreads = np.array(curved + plain).reshape(-1, 3).T.copy()
+    table = np.array(ramps).reshape(len(ramps), 3, round_up(knots - 1, RAMP_MULTIPLE))
+    return Encoding(indices.astype(np.int64), centres, spreads, _BOUND, table, categories, flags)
+
+
+def one_hot_encoding(schema: Schema, features: np.ndarray) -> Encoding:
+    """Standardised numbers and one-hot categories, for a network without an embedding."""
+    numbers, categories, flags = _kinds(schema, features)
+    columns = [_sorted_values(features[:, index]) for index in numbers]
+    centres = np.array([values.mean() for values in columns])
+    spreads = np.array([values.std() or 1.0 for values in columns])
+    levels = tuple(schema.features[index].levels for index in categories)
+    return Encoding(
+        numbers, centres, spreads, math.inf, np.zeros((0, 3, 0)), categories, flags, levels
+    )
+
+
+def encode(encoding: Encoding, features: np.ndarray) -> np.ndarray:
+    """float32 inputs, from the float64 features that an `Extractor` gives, in any layout."""
+    e, rows = encoding, len(features)
+    out = np.empty((rows, e.width), np.float32)
+    encode_rows(
+        np.float64,
+        *(features, features.strides[0] // 8, features.strides[1] // 8, rows, out),
+        *(e.numbers, len(e.numbers), e.centres, e.spreads, e.bound),
+        *(e.ramps, len(e.ramps), e.ramps.shape[2]),
+        *(e.categories, len(e.categories), e.flags, len(e.flags)),
+    )()
+    if not e.one_hot:
+        return out
+    count, starts = len(e.one_hot), np.cumsum([0, *e.one_hot])
+    wide = np.zeros((rows, starts[-1] + e.width - count), np.float32)
+    np.put_along_axis(wide, out[:, :count].astype(np.int64) + starts[:-1], 1.0, axis=1)
+    wide[:, starts[-1] :] = out[:, count:]
+    return wide

@@ -1,0 +1,104 @@
+"""What held-out predictions say of the whole ensemble: its loss, its sharpness and its errors.
+
+A held-out row has only a few judges, members that did not train on it, while users get the mean
+of all members. The members' own noise falls as 1/members, so a figure is measured for one judge
+and for their mean, and carried on in 1/members to the ensemble's size.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rosenblatt.tables.predicting import SMALLEST_PROBABILITY, sharpen
+
+_SHARPNESS_RANGE = (0.3, 3.0)
+_SHARPNESS_PRIOR = 4.0  # pulls towards 1, about as strongly as a few dozen rows would
+
+
+class HeldOut(NamedTuple):
+    outputs: np.ndarray  # (judges, rows, outputs)
+    y: np.ndarray  # class indices, or (rows, targets)
+    weight: np.ndarray  # (rows,), with mean 1
+    members: int
+
+    def carried_on(self, figure: Callable[[np.ndarray], Any]) -> Any:
+        """Estimate ``figure`` of the mean of all the members."""
+        judges, together = len(self.outputs), figure(self.outputs.mean(axis=0))
+        if judges == self.members:
+            return together
+        alone = np.mean([figure(outputs) for outputs in self.outputs], axis=0)
+        return together + (together - alone) * (1 / judges - 1 / self.members) / (1 - 1 / judges)
+
+    def mean(self, by_row: np.ndarray) -> Any:
+        return np.einsum("r,r...->...", self.weight, by_row) / len(by_row)
+
+    def squared_error(self, outputs: np.ndarray) -> np.ndarray:
+        return self.mean((outputs - self.y) ** 2)
+
+    def accuracy(self, probabilities: np.ndarray) -> float:
+        return self.mean(probabilities.argmax(axis=1) == self.y)
+
+    def log_loss(self, probabilities: np.ndarray, sharpness: float) -> float:
+        chosen = sharpen(probabilities, sharpness)[np.arange(len(self.y)), self.y]
+        return self.mean(-np.log(np.maximum(chosen, 1e-7)))
+
+    def best_sharpness(self, probabilities: np.ndarray) -> float:
+        """Newton's method on the log loss, which is convex in the sharpness."""
+        logs = np.log(np.maximum(probabilities, SMALLEST_PROBABILITY)).T.astype(
+            np.float32, order="C"
+        )
+        chosen, prior = logs[self.y, np.arange(len(self.y))], _SHARPNESS_PRIOR / len(self.y)
+        sharpness = 1.0
+        for _ in range(10):
+            p = np.exp(np.float32(sharpness) * logs)
+            p /= p.sum(axis=0)
+            expected = (p * logs).sum(axis=0)
+            slope = self.mean(expected - chosen) + prior * (sharpness - 1)
+            curvature = self.mean((p * (logs - expected) ** 2).sum(axis=0)) + prior
+            step = float(np.clip(slope / curvature, -0.3, 0.3))
+            sharpness = float(np.clip(sharpness - step, *_SHARPNESS_RANGE))
+            if abs(step) < 0.02:
+                break
+        return sharpness
+
+    def sharpness(self) -> float:
+        estimate = np.exp(self.carried_on(lambda p: np.log(self.best_sharpness(p))))
+        return float(np.clip(estimate, *_SHARPNESS_RANGE))
+
+    def loss(self) -> float:
+        """The ensemble's calibrated log loss, or its mean squared error."""
+        if self.y.ndim == 1:
+            return max(
+                0.0, float(self.carried_on(lambda p: self.log_loss(p, self.best_sharpness(p))))
+            )
+        return float(self.errors().mean())
+
+    def errors(self) -> np.ndarray:
+        """The ensemble's mean squared error on each target."""
+        floor = self.squared_error(self.outputs.mean(axis=0)) * len(self.outputs) / self.members
+        return np.maximum(self.carried_on(self.squared_error), floor)
+
+    def score(self) -> float:
+        """Accuracy or R², as an estimator's ``score`` gives."""
+        if self.y.ndim == 1:
+            return float(np.clip(self.carried_on(self.accuracy), 0.0, 1.0))
+        variance = self.squared_error(self.mean(self.y))
+        return float(np.mean(1 - self.errors() / variance)) if variance.all() else np.nan
+
+    def residuals(self) -> np.ndarray:
+        """Sorted absolute errors, as they would be for the ensemble, (rows, targets)."""
+
+        def quantiles(outputs: np.ndarray) -> np.ndarray:
+            errors = np.abs(outputs - self.y)
+            order = errors.argsort(axis=0)
+            reached = np.cumsum(self.weight[order], axis=0)
+            picks = [ends.searchsorted(np.arange(len(errors)) + 0.5) for ends in reached.T]
+            ranked = np.take_along_axis(errors, order, axis=0)
+            return np.take_along_axis(ranked, np.transpose(picks), axis=0)
+
+        shrink = self.carried_on(
+            lambda outputs: np.log(self.mean(np.abs(outputs - self.y)) + 1e-30)
+        )
+        together = quantiles(self.outputs.mean(axis=0))
+        return together * np.exp(shrink) / (together.mean(axis=0) + 1e-30)
