@@ -1,0 +1,32 @@
+"""Reports an MLP's training to the callbacks of `sklearn.callback`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rosenblatt.model.network import Network
+
+
+class Reporter:
+    """One task for the fit, and a subtask for each epoch or L-BFGS iteration."""
+
+    def __init__(self, model: Any, task: str, iterations: int, X: Any, y: Any, **more: Any) -> None:
+        metadata = {name: value for name, value in more.items() if value is not None}
+        self._arguments = {"estimator": model, "X": X, "y": y, "metadata": metadata}
+        self._name = "lbfgs-iter" if model.solver == "lbfgs" else "epoch"
+        self._root = model._init_callback_context(task_name=task, max_subtasks=iterations)
+        self._root.call_on_fit_task_begin(**self._arguments)
+
+    def __call__(self, current: Callable[[], Network]) -> bool:
+        """Report an iteration that has ended, and return whether a callback asks to stop."""
+
+        def weights() -> dict[str, Any]:
+            network = current().copy()
+            return {"coefs_": network.weights, "intercepts_": network.biases}
+
+        # Only now is it certain that the iteration takes place, so no task is left unended.
+        context = self._root.subcontext(task_name=self._name)
+        context.call_on_fit_task_begin(**self._arguments)
+        return context.call_on_fit_task_end(**self._arguments, reconstruction_attributes=weights)
+
+    def end(self) -> None:
+        self._root.call_on_fit_task_end(**self._arguments, reconstruction_attributes={})

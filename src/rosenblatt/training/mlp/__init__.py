@@ -1,0 +1,1 @@
+"""Trains the network of an MLP estimator, by scikit-learn's rules."""

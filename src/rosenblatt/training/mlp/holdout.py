@@ -1,0 +1,81 @@
+"""Chooses an MLP's validation rows, and marks its predictions for them."""
+
+import math
+
+import numpy as np
+from sklearn.model_selection import StratifiedShuffleSplit
+
+from rosenblatt.backends import Engine
+from rosenblatt.maths.losses import LOSSES
+from rosenblatt.maths.ops import NUMPY
+from rosenblatt.model.learning import Recipe, Rows
+
+
+def split(
+    data: Rows, link: str, fraction: float, random: np.random.RandomState
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Rows to train on and rows to hold out, or None if too few can be spared.
+
+    The choice is scikit-learn's, except that every class keeps a row in training.
+    """
+    y, count = data.y, len(data.y)
+    size = math.ceil(fraction * count)
+    if not 2 <= size < count:
+        return None
+    binary = link == "logistic" and y.shape[1] == 1
+    if binary and count - size >= 2 and np.count_nonzero(y) not in (1, count - 1):
+        splitter = StratifiedShuffleSplit(1, test_size=size, random_state=random)
+        kept, held = next(splitter.split(y, y[:, 0]))
+    else:
+        held, kept = np.split(random.permutation(count), [size])
+    if link == "softmax" or binary:
+        rare = ~np.isin(y[held].ravel(), np.unique(y[kept]))
+    elif link == "logistic":
+        rare = y[held][:, y.sum(axis=0) == y[held].sum(axis=0)].any(axis=1)
+    else:
+        rare = np.zeros(size, bool)
+    kept, held = np.concatenate([kept, held[rare]], dtype=np.int64), held[~rare].astype(np.int64)
+    weightless = data.weight is not None and not all(data.weight[r].any() for r in (kept, held))
+    return None if len(held) < 2 or weightless else (kept, held)
+
+
+class Examiner:
+    """Gives the loss and the score (accuracy or R²) on fixed rows.
+
+    scikit-learn's metrics would check their input again each time, at more than an epoch's cost.
+    """
+
+    def __init__(self, data: Rows, rows: np.ndarray, recipe: Recipe) -> None:
+        self.data, self.rows, self.loss = data, rows, LOSSES[recipe.loss]
+        self.shape, self.y = recipe.shape(data.x.dtype), data.y[rows]
+        weight = np.ones(len(rows)) if data.weight is None else data.weight[rows].astype(float)
+        self.weight, self.total = weight, weight.sum()
+        if self.loss.link not in ("softmax", "logistic"):
+            self.y = self.y.astype(float)
+            self.variance = self._mean((self.y - self._mean(self.y)) ** 2)
+
+    def _mean(self, values: np.ndarray) -> np.ndarray:
+        # Not a matrix product, which would leave BLAS's threads spinning against ours.
+        return np.einsum("i,i...", self.weight, values) / self.total
+
+    def __call__(self, engine: Engine) -> tuple[float, float]:
+        [outputs] = engine.predict(self.data, [self.rows])
+        if not np.isfinite(outputs).all():
+            return math.nan, math.nan
+        with np.errstate(all="ignore"):
+            return self._loss(outputs), self._score(outputs)
+
+    def _loss(self, outputs: np.ndarray) -> float:
+        if self.loss.link == "softmax":
+            chosen = outputs[np.arange(len(outputs)), self.y]
+            return float(self._mean(self.loss.value(NUMPY, chosen, 1.0, self.shape)))
+        values = self.loss.value(NUMPY, outputs, self.y, self.shape)
+        return float(self._mean(values).sum()) * self.loss.share(outputs.shape[1])
+
+    def _score(self, outputs: np.ndarray) -> float:
+        if self.loss.link == "softmax":
+            return float(self._mean(outputs.argmax(axis=1) == self.y))
+        if self.loss.link == "logistic":
+            return float(self._mean(((outputs > 0.5) == self.y).all(axis=1)))
+        error = self._mean((outputs - self.y) ** 2)
+        return float(np.where(self.variance > 0, 1 - error / self.variance, error == 0).mean())

@@ -1,0 +1,126 @@
+"""Fits an MLP with SciPy's L-BFGS-B, on an engine's gradient."""
+
+import math
+import warnings
+from functools import cache
+from typing import Any
+
+import numpy as np
+import scipy.optimize
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import ThreadpoolController
+
+from rosenblatt.backends import Engine, make_engine
+from rosenblatt.backends.cpu.threads import thread_count
+from rosenblatt.model.learning import Learner, Recipe, Rows
+from rosenblatt.model.network import Network
+from rosenblatt.training.mlp.settings import Settings
+from rosenblatt.training.mlp.stochastic import Observer
+from rosenblatt.training.mlp.stopping import History
+
+_BATCH = 384  # rows whose activations stay in cache
+
+_thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
+
+
+def _flat(arrays: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate(arrays, axis=None, dtype=np.float64)
+
+
+def _total_weight(data: Rows) -> float:
+    return len(data.y) if data.weight is None else float(data.weight.sum(dtype=np.float64))
+
+
+class LbfgsFit:
+    """One call's training. After ``run``, or Ctrl-C during it, ``finish`` gives the weights."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        history: History,
+        network: Network,
+        loss: tuple[str, float],
+        data: Rows,
+    ) -> None:
+        self.settings, self.history, self.start, self.data = settings, history, network, data
+        self.recipe = Recipe(loss[0], "sum", min(_BATCH, len(data.y)), float(loss[1]))
+        self.point, self.total = _flat(network.arrays()), _total_weight(data)
+        self.engine = self._engine(network)
+        # In parts, between which Ctrl-C is noticed.
+        size, count = max(_BATCH, self.engine.burst_work // (network.n_weights + 500)), len(data.y)
+        parts = [
+            Rows._make(None if array is None else array[low : low + size] for array in data)
+            for low in range(0, count, size)
+        ]
+        self.parts = [
+            (part, share) for part in parts if (share := _total_weight(part) / self.total)
+        ]
+
+    def _engine(self, network: Network) -> Engine:
+        sparse, threads = not isinstance(self.data.x, np.ndarray), self.settings.n_jobs
+        return make_engine(
+            self.settings.device, [Learner(network)], self.recipe, sparse, thread_count(threads)
+        )
+
+    def _unflatten(self, point: np.ndarray) -> Network:
+        point, arrays, low = point.astype(self.start.dtype, copy=False), [], 0
+        for array in self.start.arrays():
+            arrays.append(point[low : low + array.size].reshape(array.shape))
+            low += array.size
+        return self.start.with_arrays(arrays)
+
+    def objective(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """The penalised mean loss, and its gradient."""
+        if self.settings.device == "cpu":
+            self.engine.learners()[0].network.assign(self._unflatten(point))
+        else:
+            self.engine = self._engine(self._unflatten(point))
+        strength, weights = self.settings.alpha / self.total, point[: self.start.n_weights]
+        value, gradient = 0.5 * strength * float(weights @ weights), np.zeros(len(point))
+        gradient[: len(weights)] = strength * weights
+        for part, share in self.parts:
+            loss, arrays = self.engine.gradient(part)
+            value += share * loss
+            gradient += share * _flat(arrays)
+        return value, gradient
+
+    def run(self, observe: Observer | None) -> None:
+        settings, history, stopped = self.settings, self.history, False
+
+        def iterated(intermediate_result: Any) -> None:  # SciPy goes by the argument's name
+            nonlocal stopped
+            self.point, history.loss_ = intermediate_result.x.copy(), float(intermediate_result.fun)
+            history.n_iter_ += 1
+            if observe and observe(self.finish):
+                stopped = True
+                raise StopIteration
+
+        options = {"maxiter": settings.max_iter, "maxfun": settings.max_fun, "gtol": settings.tol}
+        # BLAS's idle threads spin, on the cores that ours need.
+        with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+            result = scipy.optimize.minimize(
+                self.objective,
+                self.point,
+                method="L-BFGS-B",
+                jac=True,
+                callback=iterated,
+                options=options,
+            )
+            self.point, history.loss_ = result.x, float(result.fun)
+            if not math.isfinite(history.loss_):  # that of a failed trial step, perhaps
+                history.loss_ = self.objective(self.point)[0]
+            finite = math.isfinite(history.loss_) and self.finish().is_finite()
+        if not finite:
+            raise ValueError(
+                "Training diverged: the loss overflowed. Standardise the features and targets."
+            )
+        if result.status != 0 and not stopped:
+            warnings.warn(
+                f"lbfgs failed to converge after {history.n_iter_} iterations ({result.message}). "
+                "Raise max_iter or max_fun, or standardise the features.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+
+    def finish(self) -> Network:
+        return self._unflatten(self.point)

@@ -1,0 +1,93 @@
+"""Small ``partial_fit`` calls, for which setting up an engine would cost more than the work."""
+
+from math import isfinite
+from typing import Any
+
+import numpy as np
+from scipy.linalg.blas import get_blas_funcs
+from sklearn.utils import check_random_state
+
+from rosenblatt.backends.cpu.engine import CpuEngine, Stepper
+from rosenblatt.backends.cpu.memory import blank, place
+from rosenblatt.backends.cpu.threads import thread_count
+from rosenblatt.maths.optimisers import OPTIMISERS
+from rosenblatt.model.learning import Learner, Rows
+from rosenblatt.model.network import Network
+from rosenblatt.training.loop import step_sizes
+from rosenblatt.training.mlp.settings import Settings, batch_limit, make_recipe
+from rosenblatt.training.mlp.stopping import History, Monitor, divergence
+
+
+class OnlineFit:
+    """Trains a placed network in place, on the CPU. It serves until the settings change."""
+
+    def __init__(
+        self, settings: Settings, history: History, network: Network, loss: tuple[str, float]
+    ) -> None:
+        self.settings, self.history, self.network, self.loss = settings, history, network, loss
+        self.monitor, self.state = Monitor(settings, history), history._optimizer
+        self.recipe = make_recipe(settings, loss, batch_limit(settings))
+        self.state.moments = [place(moment) for moment in self.state.moments] or [
+            blank(network) for _ in range(OPTIMISERS[self.state.name].moments)
+        ]
+        # More than this, and Ctrl-C would have to wait.
+        work = (network.n_weights + 500) * (1 + 16 / self.recipe.batch_size)
+        self.most_rows = max(1, int(CpuEngine.burst_work / work))
+        # A sum of magnitudes is the quickest test for NaN and infinity.
+        self.magnitude = get_blas_funcs("asum", dtype=network.dtype)
+        # Each placed array lies in a contiguous block, which is quick to copy and to test.
+        self._blocks: list[Any] = [array.base for array in network.arrays()]
+        self._copies = [(block.data, block.copy().data) for block in self._blocks]
+        self._steppers: dict[tuple[int, bool], Stepper] = {}
+        self._rates = np.zeros(2)
+        self._seeded_order = np.zeros(0, np.int64)
+
+    def _stepper(self, rows: int, sparse: bool) -> Stepper:
+        # Powers of two, so that batches of every length share a few plans.
+        key = (min(self.recipe.batch_size, 1 << (rows - 1).bit_length()), sparse)
+        if key not in self._steppers:
+            learner = Learner(self.network, self.state.moments, self.state.seed)
+            recipe = make_recipe(self.settings, self.loss, key[0])
+            threads = thread_count(self.settings.n_jobs)
+            self._steppers[key] = Stepper(learner, recipe, sparse, threads)
+        return self._steppers[key]
+
+    def _order(self, rows: int) -> np.ndarray:
+        """As in scikit-learn, a whole-number seed starts afresh in every call."""
+        seed = self.settings.random_state
+        if seed is None or isinstance(seed, np.random.RandomState):
+            return check_random_state(seed).permutation(rows).astype(np.int64, copy=False)
+        if len(self._seeded_order) != rows:
+            self._seeded_order = check_random_state(seed).permutation(rows).astype(np.int64)
+        return self._seeded_order
+
+    def learn(self, data: Rows) -> None:
+        """One pass over checked rows. If it diverges, the weights are as they were."""
+        state, recipe, rows = self.state, self.recipe, len(data.y)
+        stepper = self._stepper(rows, not isinstance(data.x, np.ndarray))
+        order = self._order(rows) if rows > 1 and self.settings.shuffle else None
+        rate, step, steps = state.learning_rate, state.step, -(-rows // recipe.batch_size)
+        if steps == 1:
+            rates = self._rates
+            rates[0], rates[1] = rate, step_sizes(recipe, rate, step + 1.0)
+        else:
+            rates = np.full((steps, 2), rate)
+            rates[:, 1] = step_sizes(recipe, rate, np.arange(steps) + (step + 1.0))
+        for block, copy in self._copies:
+            copy[:] = block
+        loss = stepper.run(data, order, rates, step) / rows
+        if not isfinite(sum(map(self.magnitude, self._blocks), loss)):
+            self._retreat()
+            raise ValueError(divergence(self.settings))
+        state.step = step + steps
+        self.history.n_iter_ = 0
+        self.monitor.trained(loss, rows)
+        self.monitor.converged()
+
+    def _retreat(self) -> None:
+        for block, copy in self._copies:
+            block[:] = copy
+        self.state.step = 0
+        for moment in self.state.moments:
+            for array in moment.arrays():
+                array.base.fill(0.0)  # type: ignore[union-attr]
