@@ -13,7 +13,7 @@ ROUNDS = 3
 
 
 def labelled(X, n_classes, rng):
-    """Label rows by a noisy linear rule, so that mistakes, and the updates they cause, never end."""
+    """Label rows by a noisy linear rule, so that mistakes and their updates never end."""
     scores = X @ rng.normal(size=(X.shape[1], n_classes))
     return X, (scores + 0.3 * scores.std() * rng.normal(size=scores.shape)).argmax(axis=1)
 

@@ -51,7 +51,7 @@ def test_novikoffs_bound_on_mistakes(seed, shuffle, rate):
     n_features=st.integers(1, 70),
     n_classes=st.sampled_from([2, 2, 3, 5, 10, 17, 35]),
     penalty=st.sampled_from([None, "l2", "l1", "elasticnet"]),
-    alpha=st.sampled_from([1e-4, 0.02, 0.6]),
+    alpha=st.sampled_from([1e-4, 0.02, 0.6, 5]),
     fit_intercept=st.booleans(),
     class_weight=st.sampled_from([None, "balanced", {0: 0.3, 1: 2}]),
     weighted=st.booleans(),
@@ -78,6 +78,16 @@ def test_scores_that_are_zero_but_for_rounding_fall_as_in_scikit_learn(dtype, n_
         ours = Perceptron(max_iter=20, **IN_ORDER).fit(rows, y)
         assert ours.coef_.dtype == dtype
         assert_array_equal(weights_of(ours), weights_of(theirs))
+
+
+@pytest.mark.parametrize("penalty", ["l2", "elasticnet"])
+def test_a_penalty_that_wipes_the_weights_leaves_scores_of_exactly_zero(penalty):
+    X, y = noisy(3, 2)
+    options = {"penalty": penalty, "alpha": 2, "fit_intercept": False, "max_iter": 2, **IN_ORDER}
+    for rows in range(4, 30):
+        theirs = linear_model.Perceptron(**options).fit(X[:rows], y[:rows])
+        ours = Perceptron(**options).fit(sparse.csr_array(X[:rows]), y[:rows])
+        assert_allclose(ours.coef_, theirs.coef_)
 
 
 def test_the_batch_rule_is_gradient_descent_on_the_criterion():

@@ -11,7 +11,7 @@ def xor(folder: Folder = ".", seed: int | None = 0) -> list[Path]:
     album = Album(folder)
     X, y = datasets.logic_gate("xor")
     network = _network(6, len(X), seed)
-    models = {
+    models: dict[str, Perceptron | MLPClassifier] = {
         "Perceptron": Perceptron(max_iter=100, tol=None, random_state=seed),
         "Perceptron, polynomial φ": Perceptron(feature_map="polynomial", random_state=seed),
         "MLP, 6 hidden units": network,

@@ -28,7 +28,8 @@ def perceptron(folder: Folder = ".", points: int = 30, seed: int | None = 1) -> 
         )
     else:
         print(f"All {points} points are on the right side after {model.n_iter_} iterations.")
-    print("Learned line:", _equation(*model.coef_[0], model.intercept_[0]))
+    w1, w2 = model.coef_[0]
+    print("Learned line:", _equation(w1, w2, model.intercept_[0]))
     print("True line:   ", _equation(*line))
 
     with album.figure("perceptron.png", (10.5, 4), panels=2) as (left, right):

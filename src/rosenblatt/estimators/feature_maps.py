@@ -11,11 +11,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
 from sklearn.utils import check_array, check_consistent_length
 
+from rosenblatt.estimators.mlp_fitted import check_columns
+
 # The table of powers has a cell for each term and input column.
 _MOST_POWERS = 50_000_000
+# By default a bump has fallen to 1/e at about its fifth nearest centre.
+_NEIGHBOUR = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +74,7 @@ class RadialMap:
     gamma: float
 
     @classmethod
-    def around(
-        cls, X: Any, order: NDArray, n_centres: int, gamma: float | None
-    ) -> "RadialMap":
+    def around(cls, X: Any, order: NDArray, n_centres: int, gamma: float | None) -> "RadialMap":
         """Put the centres on the first ``n_centres`` of the rows ``order`` that differ."""
         # Rows are made dense a few at a time, and looked at only until there are enough.
         found: dict[bytes, NDArray] = {}
@@ -81,11 +84,12 @@ class RadialMap:
             if len(found) >= n_centres:
                 break
         centres = np.array(list(found.values())[:n_centres])
-        if gamma is None:
-            # The mean squared distance between two centres is twice their total variance.
-            spread = centres.var(axis=0, dtype=np.float64).sum()
-            gamma = 1 / spread if spread > 0 else 1.0
-        return cls(centres, float(gamma))
+        if gamma is None and len(centres) > 1:
+            # Each bump reaches its neighbours. Much wider bumps are all alike, and slow to learn.
+            neighbours = NearestNeighbors(n_neighbors=min(_NEIGHBOUR, len(centres) - 1))
+            distances, _ = neighbours.fit(centres - centres.mean(axis=0, dtype=float)).kneighbors()
+            gamma = 1 / np.mean(distances[:, -1] ** 2)
+        return cls(centres, float(gamma or 1))
 
     def transform(self, X: Any) -> NDArray[np.floating]:
         """Map rows to shape (n_samples, n_centres)."""
@@ -104,6 +108,9 @@ class RadialMap:
     def names(self, inputs: Sequence[str]) -> list[str]:
         """Name each bump by its position in ``centres``, from one."""
         return [f"bump {index + 1}" for index in range(len(self.centres))]
+
+
+NAMED_MAPS: dict[str, type] = {"polynomial": PolynomialMap, "rbf": RadialMap}
 
 
 def fit_map(model: Any, X: Any, y: NDArray, rows: NDArray, seed: int) -> Any:
@@ -131,20 +138,17 @@ def apply_map(feature_map: Any, X: Any) -> Any:
         mapped = check_array(mapped, accept_sparse="csr", dtype=X.dtype, order="C")
         check_consistent_length(X, mapped)
     except ValueError as error:
-        raise ValueError(f"feature_map must give a row of finite numbers for each row: {error}") from None
+        raise ValueError(
+            f"feature_map must give a row of finite numbers for each row: {error}"
+        ) from None
     return canonical(mapped)
 
 
-FLOATS = [np.float64, np.float32]
-
-
-def canonical(X):
-    if sparse.issparse(X):
-        X = sparse.csr_array(X)
-        X.check_format()
-        if not X.has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
+def canonical(X: Any) -> Any:
+    """Give a sparse matrix sorted columns, each once in a row, as its dense twin would have."""
+    if sparse.issparse(check_columns(X)) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
     return X
 
 

@@ -2,38 +2,35 @@
 
 import warnings
 import zlib
+from dataclasses import dataclass
 from numbers import Integral, Real
+from operator import is_not
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model._base import SparseCoefMixin
-from sklearn.utils import assert_all_finite, check_random_state, compute_class_weight
+from sklearn.utils import Tags, assert_all_finite, check_random_state
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
-from sklearn.utils.extmath import safe_sparse_dot
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from rosenblatt.backends.cpu.perceptron import Course, Examples, Rule, Units, Weights
-from rosenblatt.estimators.feature_maps import FLOATS, apply_map, canonical, fit_map
-from rosenblatt.training.perceptron import (
-    Pocket,
-    Training,
-    patience_for,
-    plan_visits,
-    predict_codes,
-)
+from rosenblatt.estimators.feature_maps import NAMED_MAPS, apply_map, canonical, fit_map
+from rosenblatt.estimators.labels import class_indices, class_weights, classes_of
+from rosenblatt.estimators.perceptron_fitted import FLOATS, FittedPerceptron
+from rosenblatt.training.perceptron import Pocket, Training, hold_out, patience_for, plan_visits
 
 _COUNT = Interval(Integral, 1, None, closed="left")
 _POSITIVE = Interval(Real, 0, None, closed="neither")
 _NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
-_SWITCHES = "fit_intercept shuffle early_stopping warm_start average pocket keep_history".split()
+_SWITCHES = (
+    *("fit_intercept", "shuffle", "early_stopping", "warm_start"),
+    *("average", "pocket", "keep_history"),
+)
 
 
-class Perceptron(ClassifierMixin, SparseCoefMixin, BaseEstimator):
+@dataclass(kw_only=True, repr=False, eq=False)
+class Perceptron(FittedPerceptron):
     """The classifier y = sign(w·φ(x)), trained on its mistakes, one class against the rest.
 
     With targets t = ±1, a row is a mistake where t·w·φ(x) ≤ 0. A score of exactly zero predicts
@@ -78,7 +75,7 @@ class Perceptron(ClassifierMixin, SparseCoefMixin, BaseEstimator):
     n_components : int, default=100
         How many training rows become centres of the "rbf" map.
     gamma : float or None, default=None
-        The "rbf" map is exp(-gamma ‖x - centre‖²). None is one over the centres' total variance.
+        The "rbf" map is exp(-gamma ‖x - centre‖²). None suits the spacing of the centres.
     average : bool, default=False
         Predict with the mean of the weights after every step.
     pocket : bool, default=False
@@ -109,6 +106,31 @@ class Perceptron(ClassifierMixin, SparseCoefMixin, BaseEstimator):
     feature_names_in_ : ndarray of str
     """
 
+    penalty: str | None = None
+    alpha: float = 0.0001
+    l1_ratio: float = 0.15
+    fit_intercept: bool = True
+    max_iter: int = 1000
+    tol: float | None = 1e-3
+    shuffle: bool = True
+    verbose: int = 0
+    eta0: float = 1.0
+    n_jobs: int | None = None
+    random_state: Any = 0
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    n_iter_no_change: int = 5
+    class_weight: Any = None
+    warm_start: bool = False
+    rule: str = "online"
+    feature_map: Any = None
+    degree: int = 2
+    n_components: int = 100
+    gamma: float | None = None
+    average: bool = False
+    pocket: bool = False
+    keep_history: bool = False
+
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **{name: ["boolean"] for name in _SWITCHES},
         **{name: [_COUNT] for name in ("max_iter", "n_iter_no_change", "n_components")},
@@ -123,71 +145,15 @@ class Perceptron(ClassifierMixin, SparseCoefMixin, BaseEstimator):
         "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
         "class_weight": [StrOptions({"balanced"}), dict, None],
         "rule": [StrOptions({"online", "batch"})],
-        "feature_map": [StrOptions({"polynomial", "rbf"}), callable, HasMethods("transform"), None],
+        "feature_map": [StrOptions(set(NAMED_MAPS)), callable, HasMethods("transform"), None],
         "degree": [Interval(Integral, 1, 255, closed="both")],
         "gamma": [_POSITIVE, None],
     }
 
-    def __init__(
-        self,
-        *,
-        penalty: str | None = None,
-        alpha: float = 0.0001,
-        l1_ratio: float = 0.15,
-        fit_intercept: bool = True,
-        max_iter: int = 1000,
-        tol: float | None = 1e-3,
-        shuffle: bool = True,
-        verbose: int = 0,
-        eta0: float = 1.0,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        n_iter_no_change: int = 5,
-        class_weight: Any = None,
-        warm_start: bool = False,
-        rule: str = "online",
-        feature_map: Any = None,
-        degree: int = 2,
-        n_components: int = 100,
-        gamma: float | None = None,
-        average: bool = False,
-        pocket: bool = False,
-        keep_history: bool = False,
-    ) -> None:
-        self.penalty = penalty
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.fit_intercept = fit_intercept
-        self.max_iter = max_iter
-        self.tol = tol
-        self.shuffle = shuffle
-        self.verbose = verbose
-        self.eta0 = eta0
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.class_weight = class_weight
-        self.warm_start = warm_start
-        self.rule = rule
-        self.feature_map = feature_map
-        self.degree = degree
-        self.n_components = n_components
-        self.gamma = gamma
-        self.average = average
-        self.pocket = pocket
-        self.keep_history = keep_history
-
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coef_")
 
     def fit(
         self,
@@ -209,23 +175,23 @@ class Perceptron(ClassifierMixin, SparseCoefMixin, BaseEstimator):
         """
         self._validate_params()
         warm = self.warm_start and hasattr(self, "coef_")
-        X, y, row_weights = self._read(X, y, sample_weight, reset=not warm)
-        classes = np.unique(y)
+        X, y, row_weights = self._read(X, y, sample_weight, not warm, FLOATS)
+        classes = classes_of(y)
         if warm:
             if not np.array_equal(classes, self.classes_):
                 raise ValueError(f"warm_start needs the classes {self.classes_}; y has {classes}.")
             present = self._weights()
             coef_init = present.coef if coef_init is None else coef_init
             intercept_init = present.intercept if intercept_init is None else intercept_init
-        labels, seed = _encode(y, classes), self._seed()
+        labels, seed = class_indices(y, classes), self._seed()
         rows, held_out = np.arange(len(y)), np.arange(0)
         if self.early_stopping:
-            rows, held_out = _hold_out(labels, row_weights, self.validation_fraction, seed)
+            rows, held_out = hold_out(labels, row_weights, self.validation_fraction, seed)
         order, step_weights = plan_visits(X, labels, rows, row_weights, self.shuffle)
         feature_map = self.feature_map_ if warm else fit_map(self, X, y, order, seed)
-        X, class_weights = apply_map(feature_map, X), self._class_weights(classes, y)
+        X, factors = apply_map(feature_map, X), self._class_weights(classes, labels)
         start = Course(_starting_weights(X, len(classes), coef_init, intercept_init))
-        examples = Examples(X, labels, order, step_weights, class_weights)
+        examples = Examples(X, labels, order, step_weights, factors)
         training = self._training(examples, start, seed, row_weights, held_out)
         self._run(training, self.max_iter, classes, feature_map, fresh=True)
         self._warn_unless_settled(training)
@@ -248,7 +214,7 @@ class Perceptron(ClassifierMixin, SparseCoefMixin, BaseEstimator):
             Every class that will ever be seen. Needed in the first call.
         sample_weight : array-like of shape (n_samples,), optional
         """
-        self._validate_params()
+        self._validate_changed_params()
         if self.class_weight == "balanced":
             raise ValueError(
                 "class_weight 'balanced' is not supported for partial_fit, which sees only part "
@@ -257,54 +223,51 @@ class Perceptron(ClassifierMixin, SparseCoefMixin, BaseEstimator):
         fresh = not hasattr(self, "coef_")
         if classes is None and fresh:
             raise ValueError("classes must be passed on the first call to partial_fit.")
-        known = np.unique(classes) if fresh else self.classes_
+        known = classes_of(np.asarray(classes).ravel()) if fresh else self.classes_
         if classes is not None and not np.array_equal(np.unique(classes), known):
             raise ValueError(f"classes={classes} is not the same as on the first call: {known}.")
-        X, y, row_weights = self._read(X, y, sample_weight, reset=fresh)
-        labels, seed = _encode(y, known), self._seed() + (0 if fresh else int(self.t_))
+        dtype = np.float32 if not fresh and self._weights().coef.dtype == np.float32 else np.float64
+        X, y, row_weights = self._read(X, y, sample_weight, fresh, FLOATS if fresh else dtype)
+        labels, seed = class_indices(y, known), self._seed() + (0 if fresh else int(self.t_))
         order, step_weights = plan_visits(X, labels, np.arange(len(y)), row_weights, self.shuffle)
         feature_map = fit_map(self, X, y, order, seed) if fresh else self.feature_map_
-        X, class_weights = apply_map(feature_map, X), self._class_weights(known, y)
-        start = Course(_starting_weights(X, len(known), None, None)) if fresh else self._resume()
-        examples = Examples(X, labels, order, step_weights, class_weights)
+        X, factors = apply_map(feature_map, X), self._class_weights(known, labels)
+        start = Course(_starting_weights(X, len(known), None, None)) if fresh else self._resume(X)
+        examples = Examples(X, labels, order, step_weights, factors)
         training = self._training(examples, start, seed, row_weights, np.arange(0))
         if training.pocket and not fresh:
             training.pocket.offer(self._weights())
         self._run(training, 1, known, feature_map, fresh)
         return self
 
-    def decision_function(self, X: Any) -> NDArray[np.floating]:
-        """Return the scores w·φ(x), of shape (n_samples,) or (n_samples, n_classes)."""
-        scores = self._scores(X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+    def _validate_changed_params(self) -> None:
+        """Checking parameters takes longer than learning a row, so a stream does it once."""
+        values = [getattr(self, name) for name in self._parameter_constraints]
+        checked = getattr(self, "_checked_params", None)
+        if checked is None or any(map(is_not, values, checked)):
+            self._validate_params()
+            self._checked_params = values
 
-    def predict(self, X: Any) -> NDArray:
-        """Return the class of each row."""
-        codes = predict_codes(self._scores(X))
-        return self.classes_[codes]
-
-    def _features(self, X: Any) -> Any:
-        check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse="csr", dtype=FLOATS, reset=False)
-        return X if self.feature_map_ is None else apply_map(self.feature_map_, X)
-
-    def _scores(self, X: Any) -> NDArray[np.floating]:
-        return safe_sparse_dot(self._features(X), self.coef_.T, dense_output=True) + self.intercept_
-
-    def _read(self, X: Any, y: Any, sample_weight: Any, reset: bool) -> tuple[Any, NDArray, Any]:
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=FLOATS, order="C", reset=reset)
-        check_classification_targets(y)
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, reset: bool, dtype: Any
+    ) -> tuple[Any, NDArray, Any]:
+        if getattr(y, "ndim", None) == 1:
+            y = np.asarray(y)  # or pandas' nullable integers and booleans would become floats
+        plain = not reset and self._is_plain(X) and X.dtype.type is dtype and X.flags.c_contiguous
+        if not (plain and type(y) is np.ndarray and y.shape == (len(X),)):
+            options = {"accept_sparse": "csr", "dtype": dtype, "order": "C", "reset": reset}
+            X, y = validate_data(self, X, y, **options)
         if sample_weight is not None:
             sample_weight = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
             sample_weight = np.ascontiguousarray(sample_weight, np.float64)
         return canonical(X), y, sample_weight
 
-    def _class_weights(self, classes: NDArray, y: NDArray) -> NDArray:
+    def _class_weights(self, classes: NDArray, labels: NDArray) -> NDArray:
         if len(classes) < 2:
             raise ValueError(f"A perceptron needs two classes or more; got 1 class: {classes}.")
         if self.class_weight is None:
             return np.ones(len(classes))
-        return compute_class_weight(self.class_weight, classes=classes, y=y)
+        return class_weights(self.class_weight, classes, labels, None)
 
     def _seed(self) -> int:
         # Seeding a RandomState takes longer than a small fit.
@@ -317,8 +280,12 @@ class Perceptron(ClassifierMixin, SparseCoefMixin, BaseEstimator):
     ) -> Training:
         share = {"l1": 1.0, "elasticnet": self.l1_ratio}.get(self.penalty or "", 0.0)
         alpha, batch = self.alpha if self.penalty else 0.0, self.rule == "batch"
-        rule = Rule(self.eta0, alpha * share, alpha * (1 - share), self.fit_intercept, batch, self.average)
-        units = Units(examples, rule, start, seed if self.shuffle and not batch else None, self.n_jobs)
+        rule = Rule(
+            self.eta0, alpha * share, alpha * (1 - share), self.fit_intercept, batch, self.average
+        )
+        units = Units(
+            examples, rule, start, seed if self.shuffle and not batch else None, self.n_jobs
+        )
         patience = patience_for(self.n_iter_no_change, units.visits * start.latest.coef.size)
         training = Training(units, self.tol, patience, history=[] if self.keep_history else None)
         training.after_pass = _print_pass if self.verbose else None
@@ -345,11 +312,9 @@ class Perceptron(ClassifierMixin, SparseCoefMixin, BaseEstimator):
     def _keep(self, training: Training, classes: NDArray, feature_map: Any, fresh: bool) -> None:
         if fresh:
             self.classes_, self.feature_map_, self.t_ = classes, feature_map, 1.0
-            self.criterion_curve_: list[float] = []
-            self.mistakes_curve_: list[int] = []
+            self.criterion_curve_, self.mistakes_curve_ = [], []
             self.validation_scores_ = training.accuracies if training.watch_pocket else None
-            self.coef_history_: Any = None
-            self.intercept_history_: Any = None
+            self.coef_history_ = self.intercept_history_ = None
         self.coef_, self.intercept_ = training.result()
         self.n_iter_, self.converged_ = len(training.criteria), training.converged
         self.t_ += self.n_iter_ * training.units.visits
@@ -359,30 +324,26 @@ class Perceptron(ClassifierMixin, SparseCoefMixin, BaseEstimator):
             self.coef_history_ = _extend(self.coef_history_, [w.coef for w in training.history])
             intercepts = [w.intercept for w in training.history]
             self.intercept_history_ = _extend(self.intercept_history_, intercepts)
-        # With these options `coef_` is not where training stands, so that is kept beside it.
-        apart = self.average or self.pocket
-        self._course = (training.units.course(), _checksum(self._weights())) if apart else None
+        self._course = training.units.course() if self.average or self.pocket else None
+        self._checksum = self._course and _checksum(self._weights())
 
-    def _resume(self) -> Course:
+    def _resume(self, X: Any) -> Course:
         """Carry on from where training stood, unless the user has since changed the weights."""
         weights = self._weights()
-        if self._course and self._course[1] == _checksum(weights):
-            return self._course[0]
-        return Course(weights)
-
-    def _weights(self) -> Weights:
-        coef = self.coef_.toarray() if sparse.issparse(self.coef_) else np.asarray(self.coef_)
-        return Weights(np.atleast_2d(coef), np.atleast_1d(self.intercept_))
+        checked = _starting_weights(X, len(self.classes_), *weights)
+        if self._course and self._checksum == _checksum(weights):
+            return self._course
+        return Course(checked)
 
     def _warn_unless_settled(self, training: Training) -> None:
         forgiving = self.average or self.pocket
         settled = forgiving and training.passes_without_progress >= self.n_iter_no_change
         if not (self.tol is None or training.stopped or training.converged or settled):
             warnings.warn(
-                f"The perceptron still made mistakes in pass {self.n_iter_}, the last that max_iter "
-                "allows. The data may not be linearly separable. Try average=True or pocket=True "
-                'for the best line, feature_map="polynomial" or MLPClassifier for a curved '
-                "boundary, or scale the columns and raise max_iter.",
+                f"The perceptron still made mistakes in pass {self.n_iter_}, the last that "
+                "max_iter allows. The data may not be linearly separable. Try average=True or "
+                'pocket=True for the best line, feature_map="polynomial" or MLPClassifier for a '
+                "curved boundary, or scale the columns and raise max_iter.",
                 ConvergenceWarning,
                 stacklevel=3,
             )
@@ -395,9 +356,11 @@ def _starting_weights(X: Any, n_classes: int, coef: Any, intercept: Any) -> Weig
         if given is not None:
             shape = np.shape(given)
             if shape != array.shape and (1, *shape) != array.shape:
-                raise ValueError(f"{name}_init has shape {shape}; this data needs {array.shape}.")
+                raise ValueError(
+                    f"The starting {name} has shape {shape}; this data needs {array.shape}."
+                )
             array[:] = given
-            assert_all_finite(array, input_name=f"{name}_init")
+            assert_all_finite(array, input_name=f"starting {name}")
     return start
 
 
@@ -415,10 +378,3 @@ def _print_pass(training: Training) -> None:
         f"Pass {len(training.criteria)}: criterion {training.criteria[-1]:.6g}, "
         f"mistakes {training.mistakes[-1]}{held_out}"
     )
-
-
-def _encode(y, classes):
-    codes = np.searchsorted(classes, y).clip(0, len(classes) - 1)
-    if (classes[codes] != y).any():
-        raise ValueError(f"{np.setdiff1d(y, classes)}")
-    return codes.astype(np.int32)

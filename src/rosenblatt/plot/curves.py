@@ -46,7 +46,7 @@ def learning_curve(model: Any, *, log: bool | None = None, ax: Axes | None = Non
     ax = style.axes(ax, (6.4, 4))
     handles = []
     for index, values in enumerate(curves.values()):
-        look = {"color": style.colour(index), "linestyle": _DASHES[index % len(_DASHES)]}
+        look: dict[str, Any] = {"color": style.colour(index), "ls": _DASHES[index % len(_DASHES)]}
         marker = style.MARKERS[index] if len(values) <= 40 else ""
         handles += ax.plot(np.arange(len(values)) + 1, values, marker=marker, markersize=4, **look)
     if log is None:

@@ -110,7 +110,7 @@ def score_surface(model: Any, plane: Plane) -> tuple[NDArray, ...]:
         if hasattr(model, "decision_function"):
             margins = model.decision_function(rows)
             return np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
-        # Logarithms are close to linear across a boundary, so it is placed well between grid points.
+        # Logarithms are near linear across a boundary, which places it well between grid points.
         return np.log(np.maximum(model.predict_proba(rows), 1e-30))
 
     return plane.evaluate(scores, _GRID_SIDE)
@@ -150,13 +150,13 @@ def draw_data(
     labels = known + [label for label in np.unique(y).tolist() if label not in known]
     if len(labels) > _MOST_CLASSES:
         raise ValueError(f"y has {len(labels)} classes; a picture can show {_MOST_CLASSES}.")
-    area = float(np.clip(9000 / len(plane.points), 6, 45))
+    area = float(np.clip(300 / np.sqrt(len(plane.points)), 5, 110))
     handles: list[Artist] = []
     for index, label in enumerate(labels):
         points = plane.points[np.flatnonzero(y == label)]
         marker = style.MARKERS[index % len(style.MARKERS)]
         look: dict[str, Any] = {"color": style.colour(index), "marker": marker}
-        ax.scatter(*points.T, s=area, edgecolors="white", linewidths=area / 80, zorder=3, **look)
+        ax.scatter(points[:, 0], points[:, 1], area, edgecolors="white", lw=0.4, zorder=3, **look)
         handles.append(Line2D([], [], linestyle="", **look))
     if boundary:
         handles.append(Line2D([], [], color="black"))

@@ -21,7 +21,7 @@ _MOST_WEIGHTS = 20_000
 _MOST_NUMBERS_A_LAYER = 16
 _MOST_NAMES = 30
 _MOST_UNITS = 144
-_TAG: dict[str, Any] = {"size": 7, "bbox": {"facecolor": "white", "edgecolor": "none", "pad": 0.8}}
+_TAG: dict[str, Any] = {"size": 7, "ha": "center", "bbox": {"color": "white", "pad": 0.5}}
 
 
 def network(model: Any, *, values: bool | None = None, ax: Axes | None = None) -> Axes:
@@ -54,7 +54,8 @@ def network(model: Any, *, values: bool | None = None, ax: Axes | None = None) -
         ax.scatter(*place, s=diameter**2, color=fill, edgecolors="0.2", linewidths=0.6, zorder=3)
         if bias is not None and (diameter >= 20 if values is None else values):
             for height, value in zip(heights[depth], bias, strict=True):
-                ax.text(depth, height, _short(value), ha="center", va="center", size=7, zorder=4)
+                ink = "white" if value < -0.7 * largest else "black"
+                ax.text(depth, height, _short(value), ha="center", va="center", size=7, color=ink)
     for depth, layer in enumerate(weights):
         numbered = layer.size <= _MOST_NUMBERS_A_LAYER if values is None else values
         _draw_weights(ax, layer, depth, heights, largest, numbered)
@@ -103,12 +104,13 @@ def hidden_units(
     ax : matplotlib.axes.Axes
     """
     check_is_fitted(model)
-    before, last = (model[:-1], model[-1]) if hasattr(model, "steps") else ([], model)
+    steps = [step for _, step in getattr(model, "steps", [("", model)])]
+    last = steps[-1]
     if not hasattr(last, "hidden_activations"):
         raise ValueError(f"A {type(last).__name__} has no hidden units to show.")
 
     def activations(rows: Any) -> NDArray:
-        hidden = last.hidden_activations(before.transform(rows) if len(before) else rows, layer)
+        hidden = last.hidden_activations(model[:-1].transform(rows) if steps[:-1] else rows, layer)
         chosen = range(hidden.shape[1]) if units is None else units
         if not 0 < len(chosen) <= _MOST_UNITS or not all(0 <= u < hidden.shape[1] for u in chosen):
             raise ValueError(
@@ -130,7 +132,7 @@ def hidden_units(
         panel = ax.inset_axes((*corner, 0.94 / across, 0.94 / down), xticks=[], yticks=[])
         _draw_map(panel, response, plane, y, shade)
         unit = index if units is None else units[index]
-        panel.text(0.04, 0.96, f"unit {unit}", transform=panel.transAxes, va="top", **_TAG)
+        panel.text(0.5, 0.97, f"unit {unit}", transform=panel.transAxes, va="top", **_TAG)
     spans = [
         f"{n}, {lo:.3g} to {hi:.3g}" for n, (lo, hi) in zip(plane.names, plane.limits, strict=True)
     ]
@@ -144,7 +146,8 @@ def _draw_map(
     panel: Axes, response: NDArray, plane: Plane, y: ArrayLike | None, shade: ScalarMappable
 ) -> None:
     colours: dict[str, Any] = {"cmap": shade.cmap, "norm": shade.norm, "interpolation": "bilinear"}
-    panel.imshow(response, origin="lower", extent=plane.limits.ravel(), aspect="auto", **colours)
+    extent = tuple(plane.limits.ravel())
+    panel.imshow(response, origin="lower", extent=extent, aspect="auto", **colours)
     if y is None:
         return
     area = float(np.clip(600 / len(plane.points), 2, 30))
@@ -153,7 +156,7 @@ def _draw_map(
         # Colour already stands for the activation, so classes go by shape and lightness.
         look: dict[str, Any] = {"color": ("black", "white")[index % 2], "edgecolors": "black"}
         marker = style.MARKERS[index % len(style.MARKERS)]
-        panel.scatter(*points.T, s=area, marker=marker, linewidths=0.3, **look)
+        panel.scatter(points[:, 0], points[:, 1], s=area, marker=marker, linewidths=0.3, **look)
 
 
 def _layers(model: Any) -> tuple[list[NDArray], list[NDArray]]:
@@ -187,7 +190,7 @@ def _draw_weights(
         crossings = np.sort(left + places[:, None] * (right - left))
         along = places[np.diff(crossings).min(axis=1, initial=1).argmax()]
         for weight, height in zip(weights, left + along * (right - left), strict=True):
-            ax.text(depth + along, height, _short(weight), ha="center", va="center", **_TAG)
+            ax.text(depth + along, height, _short(weight), va="center", **_TAG)
 
 
 def _name_ends(ax: Axes, model: Any, heights: list[NDArray], diameter: float) -> None:
@@ -197,15 +200,20 @@ def _name_ends(ax: Axes, model: Any, heights: list[NDArray], diameter: float) ->
         inputs = (
             feature_map.names(inputs) if named else [f"φ{i + 1}" for i in range(len(heights[0]))]
         )
-    outputs = getattr(model, "classes_", [f"y{i + 1}" for i in range(len(heights[-1]))])
-    # The one output of a two-class model stands for the second class.
-    outputs = outputs[-len(heights[-1]) :]
+    outputs = [f"y{i + 1}" for i in range(len(heights[-1]))]
+    multilabel = len(outputs) > 1 and getattr(model, "out_activation_", "") == "logistic"
+    if hasattr(model, "classes_") and not multilabel:
+        # The one output of a two-class model stands for the second class.
+        outputs = model.classes_[-len(outputs) :]
     for depth, names, side, align in (
         (0, inputs, -1, "right"),
         (len(heights) - 1, outputs, 1, "left"),
     ):
         if len(names) <= _MOST_NAMES:
-            beside = {"xytext": (side * (diameter / 2 + 4), 0), "textcoords": "offset points"}
+            beside: dict[str, Any] = {
+                "xytext": (side * (diameter / 2 + 4), 0),
+                "textcoords": "offset points",
+            }
             for name, height in zip(names, heights[depth], strict=True):
                 ax.annotate(style.literal(name), (depth, height), ha=align, va="center", **beside)
 

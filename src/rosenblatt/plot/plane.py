@@ -33,7 +33,7 @@ class Plane:
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         self._frame = frame if isinstance(frame, nw.DataFrame) else None
         if self._frame is None:
-            self._matrix = sparse.csc_array(X) if sparse.issparse(X) else np.asarray(X)
+            self._matrix: Any = sparse.csc_array(X) if sparse.issparse(X) else np.asarray(X)
             if self._matrix.ndim != 2:
                 raise ValueError(f"X must have rows and columns; its shape is {np.shape(X)}.")
         self.all_names = column_names(X)
@@ -51,6 +51,7 @@ class Plane:
         """Give ``ax`` the names and the limits of the two columns."""
         ax.set(xlabel=literal(self.names[0]), xlim=self.limits[0])
         ax.set(ylabel=literal(self.names[1]), ylim=self.limits[1])
+        ax.locator_params(nbins=6)
 
     @property
     def caveat(self) -> str:
@@ -72,21 +73,20 @@ class Plane:
         return across, up, values.reshape(side, side, *values.shape[1:])
 
     def _numbers(self, index: int) -> NDArray[np.float64]:
-        try:
-            if self._frame is not None:
-                return self._frame[:, index].cast(nw.Float64).to_numpy()
+        if self._frame is None:
             column = self._matrix[:, [index]]
             return (column.toarray() if sparse.issparse(column) else column).ravel().astype(float)
-        except (ValueError, TypeError) as error:
-            name = self.all_names[index]
-            raise ValueError(f"Column {name!r} cannot be an axis: it is not numeric.") from error
+        series = self._frame[:, index]
+        if not (series.dtype.is_numeric() or series.dtype == nw.Boolean):
+            raise ValueError(f"Column {series.name!r} cannot be an axis: it is not numeric.")
+        return series.cast(nw.Float64).to_numpy()
 
     def _array_rows(self) -> Callable[[NDArray], Any]:
         if sparse.issparse(self._matrix):
             typical = np.zeros(self._matrix.shape[1])
             # A column that is mostly zeros has a median of zero.
             for index in np.flatnonzero(2 * np.diff(self._matrix.indptr) >= len(self.points)):
-                typical[index] = np.median(self._numbers(index))
+                typical[index] = np.median(self._numbers(int(index)))
         else:
             typical = np.nanmedian(self._matrix.astype(float, copy=False), axis=0)
 

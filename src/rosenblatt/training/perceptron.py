@@ -1,5 +1,6 @@
 """Passes of the perceptron rule: which rows are visited, when to stop, which weights to keep."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,11 +9,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rosenblatt.backends.cpu.perceptron import Units, Weights, order_by_content
+from rosenblatt.training.holdout import ring
 
 # Whole-number weights count as repeats until a pass would be this many times as long.
 _MOST_REPEATS = 8
 # A pass counts towards `n_iter_no_change` in proportion to its multiply-adds, up to this many.
 _FULL_PASS = 200_000
+
+
+def hold_out(
+    labels: NDArray, row_weights: NDArray | None, fraction: float, seed: int
+) -> tuple[NDArray, NDArray]:
+    """Split the rows that have any weight into those to train on and those to validate on."""
+    rows = np.arange(len(labels)) if row_weights is None else np.flatnonzero(row_weights)
+    held = ring(len(rows), 1, fraction, np.random.default_rng(seed), labels[rows]).rows
+    if len(held) < 2:
+        message = f"{len(rows)} rows are too few to hold any out, so early stopping is skipped."
+        warnings.warn(message, stacklevel=3)
+        held = held[:0]
+    return np.delete(rows, held), rows[held]
 
 
 def plan_visits(

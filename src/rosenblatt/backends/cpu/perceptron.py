@@ -54,8 +54,8 @@ class Rule:
 
     @property
     def decay(self) -> float:
-        """What a step multiplies weights by; never quite zero, since the kernel divides by it."""
-        return max(1e-12, 1 - self.rate * self.l2)
+        """What a step multiplies weights by."""
+        return max(0.0, 1 - self.rate * self.l2)
 
     @property
     def fine(self) -> float:
@@ -139,7 +139,7 @@ class _Group:
         return weights, biases
 
     def _state(self) -> tuple:
-        """The kernel's arguments from ``order`` on. A batch is penalised and averaged outside it."""
+        """The kernel's arguments from ``order`` on. `_descend` does the rest of a batch."""
         rule, online = self.rule, not self.rule.batch
         sums, bias_sums = self.sums if self.sums and online else (None, None)
         paid = self._zeros(np.float64) if rule.l1 and online else None
@@ -183,7 +183,8 @@ class Units:
         self, examples: Examples, rule: Rule, start: Course, seed: int | None, n_jobs: int | None
     ) -> None:
         X, count = examples.X, len(start.latest.intercept)
-        self.rule, self.steps, self.visits = rule, start.steps, len(examples.order)
+        self.rule, self.visits = rule, len(examples.order)
+        self.steps = start.steps if start.mean else 0
         entries = X.shape[1] if rule.average and rule.l1 else X.size // X.shape[0]
         lookahead = 4 + 600 // (entries + 20)  # about as many rows as pass while memory answers
         self._data = *_layout(X), examples.labels, examples.row_weights, lookahead

@@ -134,6 +134,15 @@ class _Weights:
         estimate, bound = (k.reduce(v.value)[0].to(F64) * self.scale.value for v in (total, size))
         return estimate, bound * (count + 2).to(F64) * (2.0**-23 if k.real == F32 else 2.0**-52)
 
+    def fade(self) -> None:
+        """Apply one step's L2 penalty. One that leaves nothing cannot be kept as a scale."""
+        with self.k.either(self.decay > 0.0) as (partly, wholly):
+            with partly:
+                self.scale.value *= self.decay
+            with wholly:
+                for offset in self.k.range(self.rows.columns * self.lanes):
+                    self.stored[offset] = 0.0
+
     def add(self, row: Value, step: Value, target: Pointer) -> None:
         """Add ``step`` times the row to ``target``: the weights, or a batch's total step."""
         k = self.k
@@ -190,6 +199,7 @@ class _Weights:
         self.elapsed.value += self.scale.value
         # The average has to see each payment in the step in which it fell due.
         urgent = (self.scale.value < _SMALLEST_SCALE) | (self.sums.given & self.paid.given)
+        urgent |= self.decay == 0.0
         behind = (self.decay < 1.0) | self.sums.given | self.paid.given
         with k.when(urgent | (last & behind)):
             count = k.lanes if self.lanes == 1 else self.lanes
@@ -287,7 +297,7 @@ def run_passes(
             gain = k.where(positive, inside, outside) * row_weight.value
             margin = k.where(positive, score, -score)
             wrong = ~(margin > 0.0) & (gain != 0.0)
-            weights.scale.value *= decay
+            weights.fade()
             with k.when(_any(wrong)):
                 criterion.value -= k.where(wrong, gain * margin, 0.0)
                 count.value += wrong.to(F64)

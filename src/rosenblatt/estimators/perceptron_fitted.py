@@ -1,0 +1,135 @@
+"""What a fitted perceptron can do without training: predict and be saved."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model._base import SparseCoefMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from rosenblatt.backends.cpu.perceptron import Course, Weights
+from rosenblatt.estimators.feature_maps import NAMED_MAPS, apply_map
+from rosenblatt.estimators.mlp_fitted import check_columns
+from rosenblatt.estimators.saving import SavingMixin
+from rosenblatt.model.files import from_plain, to_plain
+from rosenblatt.training.perceptron import predict_codes
+
+FLOATS = (np.float64, np.float32)
+_FEW_CELLS = 100_000
+
+_RECORDS = (
+    *("classes_", "n_features_in_", "feature_names_in_", "n_iter_", "t_", "converged_"),
+    *("criterion_curve_", "mistakes_curve_", "validation_scores_", "_checksum"),
+)
+_HISTORIES = ("coef_history_", "intercept_history_")
+
+
+class FittedPerceptron(ClassifierMixin, SparseCoefMixin, SavingMixin, BaseEstimator):
+    classes_: NDArray
+    coef_: Any
+    intercept_: NDArray
+    feature_map_: Any
+    criterion_curve_: list[float]
+    mistakes_curve_: list[int]
+    coef_history_: NDArray | None
+    intercept_history_: NDArray | None
+    # Where training stands, if `coef_` is an average or comes from the pocket, and a checksum of
+    # `coef_` and `intercept_` as training left them.
+    _course: Course | None
+    _checksum: int | None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def decision_function(self, X: Any) -> NDArray[np.floating]:
+        """Return the scores w·φ(x).
+
+        Parameters
+        ----------
+        X : array, sparse matrix or numeric data frame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) for two classes, and otherwise (n_samples, n_classes)
+        """
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> NDArray:
+        """Return the class of each row of ``X``, an array of shape (n_samples, n_features)."""
+        codes = predict_codes(self._scores(X))
+        return self.classes_[codes]
+
+    def _is_plain(self, X: Any) -> bool:
+        """Whether a small X needs none of the usual checks, which cost more than its scores."""
+        return (
+            type(X) is np.ndarray
+            and X.dtype in FLOATS
+            and X.shape[1:] == (getattr(self, "n_features_in_", None),)
+            and 0 < X.size <= _FEW_CELLS
+            and not hasattr(self, "feature_names_in_")
+            and bool(np.isfinite(X).all())
+        )
+
+    def _features(self, X: Any) -> Any:
+        if not (hasattr(self, "coef_") and self._is_plain(X)):
+            check_is_fitted(self)
+            X = validate_data(self, X, accept_sparse="csr", dtype=FLOATS, reset=False)
+            X = check_columns(X)
+        return apply_map(getattr(self, "feature_map_", None), X)
+
+    def _scores(self, X: Any) -> NDArray[np.floating]:
+        features = self._features(X)
+        coef = self.coef_ if sparse.issparse(self.coef_) else np.atleast_2d(self.coef_)
+        scores = features @ coef.T
+        return (scores.toarray() if sparse.issparse(scores) else scores) + self.intercept_
+
+    def _weights(self) -> Weights:
+        coef = self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_
+        return Weights(np.atleast_2d(coef), np.atleast_1d(self.intercept_))
+
+    def _snapshot(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        record, names = vars(self), {kind: name for name, kind in NAMED_MAPS.items()}
+        feature_map, course = self.feature_map_, self._course
+        if feature_map is not None and type(feature_map) not in names:
+            raise ValueError(
+                "This feature_map is code, and a model file holds plain data only. Use "
+                'feature_map="polynomial" or "rbf", or keep the model with pickle.'
+            )
+        parts = {
+            "weights": self._weights(),
+            "latest": course and course.latest,
+            "mean": course and course.mean,
+        }
+        arrays = {name: record[name] for name in _HISTORIES if record[name] is not None}
+        for prefix, weights in parts.items():
+            if weights:
+                arrays |= {f"{prefix}.{name}": array for name, array in weights._asdict().items()}
+        if feature_map:
+            arrays |= {f"map.{name}": np.asarray(v) for name, v in vars(feature_map).items()}
+        meta = {
+            "parameters": to_plain(self.get_params(deep=False)),
+            "fitted": to_plain({name: record[name] for name in _RECORDS if name in record}),
+            "map": names.get(type(feature_map)),
+            "steps": course and course.steps,
+        }
+        return meta, arrays
+
+    @classmethod
+    def _restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        def part(prefix: str) -> dict[str, Any]:
+            found = {name: array for name, array in arrays.items() if name.startswith(prefix)}
+            return {name.removeprefix(prefix): array[()] for name, array in found.items()}
+
+        model, fitted = cls(**from_plain(meta["parameters"])), from_plain(meta["fitted"])
+        model.__dict__.update({name: fitted[name] for name in _RECORDS if name in fitted})
+        model.__dict__.update({name: arrays.get(name) for name in _HISTORIES})
+        model.coef_, model.intercept_ = Weights(**part("weights."))
+        model.feature_map_ = meta["map"] and NAMED_MAPS[meta["map"]](**part("map."))
+        latest, mean = (
+            Weights(**w) if (w := part(name)) else None for name in ("latest.", "mean.")
+        )
+        model._course = Course(latest, mean, meta["steps"]) if latest else None
+        return model
