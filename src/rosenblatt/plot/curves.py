@@ -40,8 +40,8 @@ def learning_curve(model: Any, *, log: bool | None = None, ax: Axes | None = Non
     curves = {label: c for label, c in recorded.items() if c is not None and len(c)}
     if not curves:
         raise ValueError(
-            f"This {type(model).__name__} has no learning curve: fit it first, "
-            "with a solver that works in passes."
+            f"This {type(model).__name__} has no learning curve. A fitted Perceptron has one, "
+            "and so has a fitted MLP unless its solver is lbfgs."
         )
     ax = style.axes(ax, (6.4, 4))
     handles = []
