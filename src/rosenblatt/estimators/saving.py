@@ -1,4 +1,4 @@
-"""Gives an estimator its ``save`` method."""
+"""Gives an estimator its ``save`` and ``to_onnx`` methods."""
 
 import os
 from typing import Any
@@ -7,14 +7,18 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from rosenblatt.estimators.loading import MODULES
+from rosenblatt.export.graph import Graph
 from rosenblatt.model.files import write_model
 
 
 class SavingMixin:
-    """The estimator supplies ``_snapshot``, and a class method ``_restore`` that undoes it."""
+    """The estimator supplies ``_graph``, ``_snapshot``, and a class method ``_restore``."""
+
+    def _graph(self) -> Graph:
+        raise NotImplementedError
 
     def _snapshot(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """A description in JSON data, and named arrays."""
+        """A description in JSON data, and named arrays, which ``_restore`` takes back."""
         raise NotImplementedError
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -29,3 +33,20 @@ class SavingMixin:
         check_is_fitted(self)
         kind = next(cls.__name__ for cls in type(self).__mro__ if cls.__name__ in MODULES)
         write_model(path, kind, *self._snapshot())
+
+    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model, with all its preprocessing, as an ONNX graph.
+
+        This needs the ``onnx`` extra. An existing file is replaced once the new one is complete.
+        An array model's input is ``X``, and a table model has one for each column that it uses.
+        The outputs are ``label`` and ``probabilities`` (a perceptron's ``scores``), or
+        ``prediction``.
+
+        Parameters
+        ----------
+        path : str or path-like
+        """
+        check_is_fitted(self)
+        from rosenblatt.export.writing import write_onnx
+
+        write_onnx(path, self._graph(), type(self).__name__)

@@ -14,6 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from rosenblatt.backends.cpu.threads import thread_count
 from rosenblatt.estimators import table_inputs as inputs
 from rosenblatt.estimators.saving import SavingMixin
+from rosenblatt.export.graph import Graph
+from rosenblatt.export.table import table_graph
 from rosenblatt.model.files import from_plain, to_plain
 from rosenblatt.model.schema import Spelling
 from rosenblatt.model.table import TableModel
@@ -228,6 +230,9 @@ class BaseTabular(SavingMixin, BaseEstimator):
         if "_predictor" not in self.__dict__:  # the full check costs as much as a prediction
             check_is_fitted(self)
         return self._predictor
+
+    def _graph(self) -> Graph:
+        return table_graph(self._fitted().model)
 
     def _snapshot(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         meta, arrays = self._fitted().model.snapshot()
