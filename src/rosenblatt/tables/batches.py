@@ -12,7 +12,7 @@ import polars as pl
 from rosenblatt.model.schema import Column, Schema, Spelling
 from rosenblatt.tables import dates, numbers
 from rosenblatt.tables.cells import check_finite
-from rosenblatt.tables.names import find_column, locate_columns
+from rosenblatt.tables.names import find_column, locate_columns, split_lists
 from rosenblatt.tables.sources.base import Places, ReadOptions, Source
 from rosenblatt.tables.sources.opening import open_source
 from rosenblatt.tables.spelling import parse_text, stripped, without_marked_numbers
@@ -73,7 +73,8 @@ def _read(
     columns = [*schema.used, *also]
     with open_source(path, options, [*schema.names, *(c.name for c in also)]) as source:
         found = _file_names(source, schema, also)
-        kept = list(dict.fromkeys(source.names[find_column(name, source.names)] for name in keep))
+        names = source.names
+        kept = list(dict.fromkeys(names[find_column(n, names)] for n in split_lists(keep, names)))
         settled = None
         for block, lines in source.blocks([*found, *kept]):
             places = source.places(lines)
@@ -96,18 +97,22 @@ def _read(
 def _file_names(source: Source, schema: Schema, also: Sequence[Column]) -> list[str]:
     """What the file calls each used column of the schema, and each of `also`."""
     names = source.names
-    needed = [column.name for column in (*schema.used, *also)]
+    needed = [column.name for column in schema.used]
+    try:
+        extra = [names[find_column(column.name, names)] for column in also]
+    except ValueError as error:
+        raise ValueError(f"{source.label}: {error}") from None
+    rest = [name for name in names if name not in extra]
     nameless = not source.has_header or not (schema.named or set(schema.names) <= set(names))
-    numbered = set(needed) <= set(names)
-    if nameless and not also and len(names) == len(schema.columns):
-        return [n for n, c in zip(names, schema.columns, strict=True) if c.kind != "ignored"]
-    if nameless and not numbered:
+    if nameless and len(rest) == len(schema.columns):
+        return [n for n, c in zip(rest, schema.columns, strict=True) if c.kind != "ignored"] + extra
+    if nameless and not set(needed) <= set(names):
         raise ValueError(
             f"The {len(names)} columns of {source.label} cannot be matched by name. It needs a "
             f"header with the model's names, or exactly its {len(schema.columns)} columns in order."
         )
     try:
-        return [names[at] for at in locate_columns(needed, names, "the model")]
+        return [names[at] for at in locate_columns(needed, names, "the model")] + extra
     except ValueError as error:
         raise ValueError(f"{source.label}: {error}") from None
 

@@ -17,7 +17,7 @@ from rosenblatt.tables.words import TRUTH, are_booleans, mostly_digit_led
 
 MAX_LEVELS = 10_000
 _COUNTER = "row counter"
-_COUNTER_NAME = re.compile(r"(?i:|#|no\.?|i|idx|index|row.*|unnamed: 0|(.*[\W_])?id)|.*[a-z]I[Dd]")
+ID_NAME = re.compile(r"(?i:|#|no\.?|i|idx|index|row.*|unnamed: 0|(.*[\W_])?id)|.*[a-z]I[Dd]")
 
 
 def infer_schema(
@@ -119,7 +119,7 @@ def _describe(cells: Cells, spelling: Spelling, min_count: int) -> Column:
         return Column(cells.name, "date", (), _flat(seconds), spelling, calendar)
     values = np.ascontiguousarray(cells.values)
     check_finite(cells.name, values)
-    reason = _flat(values) or (_COUNTER if _is_counter(cells.name, values) else "")
+    reason = _flat(values) or (_COUNTER if is_counter(cells.name, values) else "")
     return Column(cells.name, cells.form, reason=reason, spelling=spelling)
 
 
@@ -130,7 +130,7 @@ def _flat(values: np.ndarray) -> str:
     return "constant" if (values == values[0]).all() else ""
 
 
-def _is_counter(name: str, values: np.ndarray) -> bool:
+def is_counter(name: str, values: np.ndarray) -> bool:
     """0 or 1 and onwards in row order; or, by its name, such a count after a shuffle or split."""
     count = len(values)
     if count < 20:
@@ -138,7 +138,7 @@ def _is_counter(name: str, values: np.ndarray) -> bool:
     if values[0] in (0, 1) and values[1] == values[0] + 1 and (np.diff(values) == 1).all():
         return True
     return bool(
-        _COUNTER_NAME.fullmatch(name)
+        ID_NAME.fullmatch(name)
         and float(values.max()) - float(values.min()) < 10 * count
         and (values % 1 == 0).all()
         and len(np.unique(values)) == count

@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -70,7 +70,14 @@ def find_columns(wanted: Any, names: Sequence[str]) -> set[int]:
         if len(items) != len(names):
             raise ValueError(f"The mask has {len(items)} entries for {len(names)} columns.")
         return {position for position, chosen in enumerate(items) if chosen}
-    return {find_column(item, names) for item in items}
+    return {find_column(item, names) for item in split_lists(items, names)}
+
+
+def split_lists(wanted: Iterable[Any], names: Sequence[str]) -> Iterator[Any]:
+    """Take "a,b" as two columns, unless one column has that name."""
+    for item in wanted:
+        is_list = isinstance(item, str) and "," in item and match_name(item, names) is None
+        yield from item.split(",") if is_list else [item]
 
 
 def locate_columns(needed: Sequence[str], names: Sequence[str], owner: str) -> list[int]:

@@ -1,0 +1,1 @@
+"""Scores, explanations and the HTML page. Only `figures` and `page` import Matplotlib."""
