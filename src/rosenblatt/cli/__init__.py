@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import warnings
+from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
@@ -28,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
-            import_module(f"rosenblatt.cli.{args.command}").run(args)
+            run_command(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
         say("Interrupted.")
@@ -43,6 +44,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         signal.signal(signal.SIGTERM, handler)
     return 0
+
+
+def run_command(args: Namespace) -> None:
+    import_module(f"rosenblatt.cli.{args.command}").run(args)
 
 
 def _terminate(number: int, frame: Any) -> None:

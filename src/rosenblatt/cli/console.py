@@ -38,7 +38,7 @@ def show_table(rows: Sequence[Sequence[str]], file: TextIO | None = None) -> Non
 
 
 def show_json(result: Any) -> None:
-    print(json.dumps(_finite(result), indent=2, allow_nan=False))
+    print(json.dumps(_finite(result), indent=2, allow_nan=False, default=str))
 
 
 def _finite(value: Any) -> Any:

@@ -95,7 +95,9 @@ def _tally(args: Namespace, model: Model, targets: list[Column]) -> Tally:
         features, weight = model.features(batch)[used], weight[used]
         ys = [y[used] if model.classes is None else y[used].astype(np.int64) for y in truths]
         pairs = zip(model.by_target(model.outputs(features)), ys, strict=True)
-        tally.outcomes.append([Outcomes.of(o, y, weight, model.has_probabilities) for o, y in pairs])
+        tally.outcomes.append(
+            [Outcomes.of(o, y, weight, model.has_probabilities) for o, y in pairs]
+        )
         tally.unseen.update(model.extractor.unseen(batch.frame.filter(used)))
         if args.report:
             tally.sample.add(features, ys[0], weight)

@@ -28,10 +28,11 @@ from rosenblatt.tables.words import MISSING
 _PACKED = (".gz", ".bz2", ".xz")
 _MOST_COLUMNS_SHOWN = 100
 _LEAK_CELLS = 2_000_000
-#: The options that only one kind of model takes.
-_OWN_OPTIONS = {
-    "ensemble": ("effort", "time_limit", "width", "depth", "members"),
-    "mlp": ("hidden",),
+#: The options that not every kind of model takes.
+_TAKEN_BY = {
+    **dict.fromkeys(("effort", "width", "depth", "members"), ("ensemble",)),
+    "time_limit": ("ensemble", "mlp"),
+    "hidden": ("mlp",),
 }
 
 
@@ -77,10 +78,10 @@ def check(args: Namespace) -> str:
     """Refuse what is wrong with the options alone, and return the model's path."""
     if len(args.target) > 1:
         raise ValueError("fit takes one --target. Train a model for each.")
-    for model, names in _OWN_OPTIONS.items():
-        for name in names:
-            if getattr(args, name) is not None and args.model != model:
-                raise ValueError(f"--{name.replace('_', '-')} applies only to --model {model}.")
+    for name, models in _TAKEN_BY.items():
+        if getattr(args, name) is not None and args.model not in models:
+            flag = f"--{name.replace('_', '-')}"
+            raise ValueError(f"{flag} applies only to --model {' or '.join(models)}.")
     if args.model == "perceptron" and args.device != "cpu":
         raise ValueError("A perceptron trains only on the CPU. Leave out --device.")
     name = Path("model" if args.table == "-" else table_name(args.table))

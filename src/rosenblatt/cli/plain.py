@@ -1,5 +1,6 @@
 """Trains one perceptron or plain MLP on a table's standardised, one-hot columns."""
 
+import time
 from typing import Any
 
 import numpy as np
@@ -72,13 +73,15 @@ class PlainFit:
             average = bool(len(self.unseen[0]))
             return Perceptron(average=average, pocket=not average, **common)
         many = rows >= _FEWEST_TO_STOP_EARLY
-        return (MLPRegressor if self.classes is None else MLPClassifier)(
+        network = (MLPRegressor if self.classes is None else MLPClassifier)(
             hidden_layer_sizes=self.hidden,
             early_stopping=many,
             max_iter=200 if many else 2000,
             device=self.options.device,
             **common,
         )
+        network.set_callbacks(_Watch(self.options, network.max_iter))
+        return network
 
     def _network(self, fitted: Any) -> Network:
         """The same function with an output for each class."""
@@ -108,6 +111,23 @@ class PlainFit:
         return {"epochs": epochs.tolist(), "training": values.tolist(), "held_out": []}
 
 
+class _Watch:
+    """A scikit-learn callback that moves the progress bar, and stops at the time limit."""
+
+    def __init__(self, options: Options, most_epochs: int) -> None:
+        self._options, self._most_epochs, self._epochs = options, most_epochs, 0
+
+    def on_fit_task_end(self, estimator: Any, context: Any) -> bool:
+        self._epochs += 1
+        self._options.report(self._epochs / self._most_epochs)
+        return self._options.deadline is not None and time.monotonic() > self._options.deadline
+
+    def setup(self, estimator: Any, context: Any) -> None:
+        """The other hooks have nothing to do."""
+
+    on_fit_task_begin = teardown = setup
+
+
 def _select(examples: Examples, rows: np.ndarray) -> Examples:
     features, y, weight = examples[:3]
     return Examples(features[rows], y[rows], None if weight is None else weight[rows])
@@ -117,7 +137,9 @@ def _check_size(schema: Schema, rows: int) -> None:
     width = sum(feature.levels or 1 for feature in schema.features)
     if rows * width > _MOST_CELLS:
         widest = max(schema.features, key=lambda feature: feature.levels)
-        advice = f", or --ignore {widest.column!r} ({widest.levels:,} of them)" * bool(widest.levels)
+        advice = f", or --ignore {widest.column!r} ({widest.levels:,} of them)" * bool(
+            widest.levels
+        )
         raise ValueError(
             f"One-hot coding would make {rows:,} rows of {width:,} columns, and the limit is "
             f"{_MOST_CELLS:,} cells. Use the default model{advice}."

@@ -26,14 +26,15 @@ def counted(count: Any, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (int(count) != 1)}"
 
 
-def number(value: float) -> str:
-    """Four significant digits, and whole numbers in full."""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+def number(value: float, digits: int = 4) -> str:
+    """So many significant digits, or all those before the point."""
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
 def shortened(text: object, most: int = 24) -> str:
-    text = " ".join(str(text).split()) or "(empty)"
-    return text if len(text) <= most else text[: most - 1] + "…"
+    """A label of bounded length, without the control characters that SVG cannot hold."""
+    label = "".join(c if c.isprintable() else " " for c in str(text)) or "(empty)"
+    return label if len(label) <= most else label[: most - 1] + "…"
 
 
 def score_rows(scores: Scores) -> list[list[str]]:
@@ -83,7 +84,8 @@ def _details(column: Column, cells: pl.Series | None) -> str:
         parts.append(f"{counted(len(column.levels), 'level')}: {some}{more}")
     if cells is not None and cells.count() and column.kind in ("number", "date"):
         ends: list[Any] = [cells.min(), cells.max()]
-        parts.append(" to ".join(number(e) if cells.dtype.is_numeric() else str(e) for e in ends))
+        shown = (number(float(e), 6) if cells.dtype.is_numeric() else str(e) for e in ends)
+        parts.append(" to ".join(shown))
     if column.kind == "number":
         parts.append("decimal comma" * (spelling.decimal == ","))
         unit = {"": "", "%": "100% is 1", ":": "in seconds"}.get(spelling.unit)

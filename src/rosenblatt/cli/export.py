@@ -1,0 +1,17 @@
+"""``rosenblatt export``: write a model as ONNX."""
+
+from argparse import Namespace
+
+from rosenblatt.cli.console import say
+from rosenblatt.cli.files import check_outputs, writing
+from rosenblatt.estimators.loading import load
+
+
+def run(args: Namespace) -> None:
+    check_outputs([args.out], [args.model])
+    if not args.out.lower().endswith(".onnx"):
+        raise ValueError(f"Cannot write {args.out}: the name must end in .onnx.")
+    model = load(args.model)
+    with writing(args.out):
+        model.to_onnx(args.out)
+    say(f"Saved the model as {args.out}")

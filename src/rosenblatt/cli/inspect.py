@@ -1,0 +1,91 @@
+"""``rosenblatt inspect``: how a table is read, or what a model holds."""
+
+import os
+from argparse import Namespace
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Any
+
+import polars as pl
+
+from rosenblatt.cli.console import say, show, show_json, show_table
+from rosenblatt.cli.files import read_options, table_name
+from rosenblatt.cli.models import held_out_scores, open_model
+from rosenblatt.cli.target import study_target
+from rosenblatt.model.files import is_safetensors
+from rosenblatt.model.schema import Column
+from rosenblatt.report.wording import column_rows, counted, missing_cells, score_rows
+from rosenblatt.tables.inference import infer_schema
+from rosenblatt.tables.names import listed
+from rosenblatt.tables.reading import read_typed
+
+
+def run(args: Namespace) -> None:
+    path = args.path
+    if os.path.isfile(path) and (path.endswith(".safetensors") or is_safetensors(path)):
+        _model(args)
+    else:
+        _table(args)
+
+
+def _column_json(column: Column, cells: pl.Series | None = None) -> dict[str, Any]:
+    plain: dict[str, Any] = {"name": column.name, "type": column.kind}
+    if cells is not None:
+        plain["missing"] = missing_cells(cells)
+    if column.kind == "ignored":
+        return plain | {"reason": column.reason}
+    if column.kind == "category":
+        return plain | {"levels": column.levels}
+    return plain | {"spelling": asdict(column.spelling)}
+
+
+def _table(args: Namespace) -> None:
+    options, choices = read_options(args), {"categorical": args.categorical, "ignore": args.ignore}
+    table = read_typed(args.path, options, target=args.target, **choices)
+    frame = table.frame
+    schema = infer_schema(frame, keep=args.use, spellings=table.spellings, **choices)
+    target = None if args.target is None else study_target(table, None, options.markers)
+    if args.json:
+        task = {"target": table.target, "task": target.task} if target else {}
+        columns = [_column_json(column, frame[column.name]) for column in schema.columns]
+        show_json({"rows": len(frame), **task, "notes": table.notes, "columns": columns})
+        return
+    for note in table.notes:
+        say(note)
+    size = f"{counted(len(frame), 'row')} and {counted(frame.width, 'column')}"
+    show(f"{table_name(args.path)} has {size}:")
+    show_table(column_rows(schema, frame, {}))
+    if target:
+        show(f"Target {table.target!r}: {target.task}, as {target.why}.")
+
+
+def _model(args: Namespace) -> None:
+    model = open_model(args.path)
+    facts, widths = model.facts, model.layers[0]
+    scores = held_out_scores(facts) if "baseline" in facts else {}
+    target = model.target.name if model.target else None
+    classes = None if model.classes is None else model.classes.tolist()
+    if args.json:
+        summary = {"kind": model.kind, "task": model.task, "target": target, "classes": classes}
+        summary |= {"networks": len(model.layers), "layers": widths, "rows": facts.get("rows")}
+        summary |= {name: facts.get(name) for name in ("validation_score", "validation_loss")}
+        show_json({**summary, "columns": list(map(_column_json, model.schema.columns))})
+        return
+    weights = sum((a + 1) * b for a, b in pairwise(widths))
+    shape = f"{'-'.join(map(str, widths))}, with {weights:,} weights and biases"
+    show(f"{args.path} holds a {model.kind}:")
+    summary_rows = [
+        ["Target", target or "not recorded"],
+        ["Task", model.task + (f" of {model.n_targets} targets" * (model.n_targets > 1))],
+        ["Classes", listed(classes or [], 30)],
+        ["Networks", f"{len(model.layers)} of {shape}"],
+        ["Trained on", counted(facts["rows"], "row") if "rows" in facts else ""],
+    ]
+    show_table([row for row in summary_rows if row[1]])
+    if scores:
+        show("Score on held-out rows:")
+        show_table(score_rows(scores))
+    elif (score := facts.get("validation_score")) is not None and score == score:
+        show(f"{'R²' if classes is None else 'Accuracy'} on held-out rows: {score:.4f}")
+    show("Columns:")
+    show_table(column_rows(model.schema, None, facts.get("roles", {})))

@@ -1,0 +1,143 @@
+"""The report's plots, each as SVG. Draw them within `drawing`."""
+
+import io
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from rosenblatt.plot import style
+from rosenblatt.report.evidence import Dependence, Evidence
+from rosenblatt.report.wording import shortened
+
+_LOOK = {
+    "svg.fonttype": "none",  # the browser draws the text, in whatever script
+    "svg.hashsalt": "rosenblatt",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.grid": True,
+    "axes.formatter.limits": (-4, 7),
+    "grid.alpha": 0.3,
+    "legend.frameon": False,
+}
+_GUIDE: dict[str, Any] = {"color": "#555555", "linestyle": "--", "linewidth": 1}
+_DOTS: dict[str, Any] = {"s": 9, "alpha": 0.45, "linewidths": 0, "rasterized": True}
+_MOST_DOTS = 4000
+_MOST_CURVES = 5
+
+
+@contextmanager
+def drawing() -> Iterator[None]:
+    with matplotlib.style.context(["default", _LOOK]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def _axes(x: str, y: str) -> Axes:
+    ax = Figure(figsize=(4.2, 3.1), layout="constrained").subplots()
+    ax.set(xlabel=style.literal(x), ylabel=style.literal(y))
+    ax.xaxis.set_major_locator(MaxNLocator(5))
+    return ax
+
+
+def _svg(ax: Axes) -> bytes:
+    figure: Any = ax.figure
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
+    return buffer.getvalue()
+
+
+def learning_curves(curves: Mapping[str, Sequence[float]], measure: str) -> bytes:
+    ax = _axes("passes over the data", measure)
+    for index, name in enumerate(("training", "held_out")):
+        if np.isfinite(values := curves[name]).any():
+            marker = style.MARKERS[index] * (len(values) <= 40)
+            look = {"color": style.colour(index), "marker": marker, "markersize": 3.5}
+            ax.plot(curves["epochs"], values, label=f"{name.replace('_', '-')} rows", **look)
+    ax.legend()
+    return _svg(ax)
+
+
+def calibration(evidence: Evidence) -> bytes:
+    """With two classes, of the second one's probability; with more, of the likeliest one's."""
+    outputs, y, weight = evidence.outputs, evidence.y, evidence.weight
+    if outputs.shape[1] == 2 and evidence.classes is not None:
+        label = shortened(evidence.classes[1])
+        ax = _axes(f"predicted probability of {label}", f"share that are {label}")
+        said, happened = outputs[:, 1], y == 1
+    else:
+        ax = _axes("probability of the predicted class", "share predicted correctly")
+        said, happened = outputs.max(axis=1), outputs.argmax(axis=1) == y
+    count = 10 if len(y) >= 500 else 5
+    bins = np.unique(np.minimum(said * count, count - 1).astype(int), return_inverse=True)[1]
+    total = np.bincount(bins, weight)
+    mean, share = (np.bincount(bins, weight * values) / total for values in (said, happened))
+    # Wilson's 95% interval, on the number of rows that the weights amount to.
+    rows, z = total**2 / np.bincount(bins, weight**2), 1.96
+    middle = (share + z**2 / (2 * rows)) / (1 + z**2 / rows)
+    reach = z * np.sqrt(np.abs(share * (1 - share)) / rows + (z / (2 * rows)) ** 2)
+    reach /= 1 + z**2 / rows
+    ax.plot([0, 1], [0, 1], **_GUIDE)
+    ax.vlines(mean, middle - reach, middle + reach, color=style.colour(0), alpha=0.4)
+    ax.plot(mean, share, "o-", color=style.colour(0), markersize=4)
+    return _svg(ax)
+
+
+def predicted_and_true(evidence: Evidence, target: str) -> bytes:
+    ax = _axes("predicted", f"true {shortened(target)}")
+    predicted, y = evidence.outputs[:_MOST_DOTS, 0], evidence.y[:_MOST_DOTS]
+    ax.scatter(predicted, y, color=style.colour(0), **_DOTS)
+    ax.axline((predicted.mean(), predicted.mean()), slope=1, **_GUIDE)
+    return _svg(ax)
+
+
+def residuals(evidence: Evidence) -> bytes:
+    ax = _axes("predicted", "true minus predicted")
+    predicted, y = evidence.outputs[:_MOST_DOTS, 0], evidence.y[:_MOST_DOTS]
+    ax.scatter(predicted, y - predicted, color=style.colour(0), **_DOTS)
+    ax.axhline(0, **_GUIDE)
+    return _svg(ax)
+
+
+def dependence(found: Dependence, evidence: Evidence, target: str) -> bytes:
+    """With many classes, those that the column moves most."""
+    column, values, outputs = found
+    classes = evidence.classes
+    what = "probability" if evidence.has_probabilities else "share predicted"
+    shown = np.sort(np.argsort(-np.ptp(outputs, axis=0))[:_MOST_CURVES])
+    if classes is None:
+        what = f"predicted {shortened(target)}"
+    elif len(classes) == 2:
+        what, shown = f"{what}: {shortened(classes[1])}", np.array([1])
+    discrete = column.kind in ("category", "boolean")
+    name = shortened(column.name, 40)
+    ax = _axes(what, "") if discrete else _axes(name, what)
+    x = values
+    if discrete:
+        names = column.levels[: len(values)] if column.kind == "category" else ("no", "yes")
+        ax.set_yticks(values, [style.literal(shortened(level, 18)) for level in names])
+        ax.set(ylabel=style.literal(name), ylim=(values[-1] + 0.5, values[0] - 0.5))
+    elif column.kind == "date":
+        x = (values + column.spelling.utc_offset).astype("datetime64[s]")
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    lines = []
+    for at in range(len(shown)):
+        points = (outputs[:, shown[at]], x) if discrete else (x, outputs[:, shown[at]])
+        line = {"linestyle": ""} if discrete else {"markersize": 3}
+        lines += ax.plot(*points, color=style.colour(at), marker=style.MARKERS[at], **line)
+    if classes is not None and len(classes) > 2:
+        labels = [shortened(label, 16) for label in classes[shown]]
+        across = 5 if max(map(len, labels)) <= 3 else 2
+        place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": across}
+        style.legend(ax, lines, labels, fontsize=8, columnspacing=1, **place)
+    return _svg(ax)
