@@ -1,5 +1,6 @@
 """What runs a network: compiled kernels on the CPU, or PyTorch on a GPU."""
 
+import re
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -33,7 +34,8 @@ class Engine(Protocol):
     def gradient(self, data: Rows) -> tuple[float, list[np.ndarray]]:
         """The first learner's mean loss over all rows, and its gradient for each of its arrays.
 
-        The recipe's optimiser must be ``"sum"``, with no L2 term.
+        The recipe's optimiser must be ``"sum"``, with no L2 term. Edits made in place to the
+        weights that `learners` has just given count.
         """
 
 
@@ -41,6 +43,21 @@ def make_engine(
     device: str, learners: Sequence[Learner], recipe: Recipe, sparse: bool, threads: int
 ) -> Engine:
     """An engine that holds its own copy of ``learners``."""
-    from rosenblatt.backends.cpu.engine import CpuEngine
+    if device == "cpu":
+        from rosenblatt.backends.cpu.engine import CpuEngine
 
-    return CpuEngine(learners, recipe, sparse, threads)
+        return CpuEngine(learners, recipe, sparse, threads)
+    # "torch:cpu" runs the GPU's back end without one, so that tests can hold it to the CPU's.
+    if not re.fullmatch("cuda(:[0-9]+)?|torch:cpu", device):
+        raise ValueError(f"device must be 'cpu', 'cuda' or such as 'cuda:1', not {device!r}.")
+    if sparse:
+        raise ValueError(
+            f'Sparse input cannot be trained on {device!r}. Use device="cpu", or make it dense.'
+        )
+    try:
+        from rosenblatt.backends.torch.engine import TorchEngine
+    except ModuleNotFoundError as error:
+        raise ValueError(
+            f"To train on {device!r}, install the extra: pip install 'rosenblatt[gpu]' ({error})"
+        ) from error
+    return TorchEngine(device, learners, recipe)
