@@ -20,13 +20,13 @@ def _absent(values: np.ndarray) -> np.ndarray:
     return np.array([x is not True and x is not np.True_ for x in same]).reshape(values.shape)
 
 
-def complete(values: Any, rows: int, what: str) -> np.ndarray:
-    """An array with a value for every row."""
+def complete(values: Any, rows: int, what: str, first: int = 0) -> np.ndarray:
+    """An array with a value for every row. Messages count the rows from ``first``."""
     array = np.asarray(values)
     if array.ndim == 0 or len(array) != rows:
         raise ValueError(f"The table has {rows} rows, but {what} has shape {array.shape}.")
     if len(gaps := np.flatnonzero(_absent(array).reshape(rows, -1).any(axis=1))):
-        listed = ", ".join(map(str, gaps[:10])) + (", ..." if len(gaps) > 10 else "")
+        listed = ", ".join(map(str, first + gaps[:10])) + (", ..." if len(gaps) > 10 else "")
         raise ValueError(
             f"{what} is missing (NaN or None) in {len(gaps)} row(s), counting from 0: {listed}. "
             "Leave those rows out, or fill them in."
@@ -94,13 +94,20 @@ def row_weights(values: Any, rows: int, what: str = "sample_weight") -> np.ndarr
     weight = (
         np.full(rows, values) if np.ndim(np.asarray(values)) == 0 else complete(values, rows, what)
     )
+    weight = usable_weights(weight, what)
+    if not weight.any():
+        raise ValueError(f"{what} must have at least one non-zero weight; all are zero.")
+    return weight
+
+
+def usable_weights(weight: np.ndarray, what: str, first: int = 0) -> np.ndarray:
+    """Finite and not negative. Messages count the rows from ``first``."""
     weight = check_array(weight, ensure_2d=False, dtype=np.float64, input_name=what)
     if weight.ndim != 1:
         raise ValueError(f"{what} must be one-dimensional, not of shape {weight.shape}.")
     if (weight < 0).any():
-        raise ValueError(f"Negative values in {what}, first at position {(weight < 0).argmax()}.")
-    if not weight.any():
-        raise ValueError(f"{what} must have at least one non-zero weight; all are zero.")
+        position = first + (weight < 0).argmax()
+        raise ValueError(f"Negative values in {what}, first at position {position}.")
     return weight
 
 

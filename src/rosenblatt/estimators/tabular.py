@@ -14,11 +14,13 @@ from sklearn.utils.validation import check_is_fitted
 from rosenblatt.backends.cpu.threads import thread_count
 from rosenblatt.estimators import table_inputs as inputs
 from rosenblatt.estimators.saving import SavingMixin
+from rosenblatt.estimators.streaming import fit_query
 from rosenblatt.export.graph import Graph
 from rosenblatt.export.table import table_graph
 from rosenblatt.model.files import from_plain, to_plain
 from rosenblatt.model.schema import Spelling
 from rosenblatt.model.table import TableModel
+from rosenblatt.tables.cells import is_from
 from rosenblatt.tables.extraction import Extractor
 from rosenblatt.tables.frames import open_table
 from rosenblatt.tables.inference import infer_schema
@@ -135,6 +137,8 @@ class BaseTabular(SavingMixin, BaseEstimator):
         ----------
         X : pandas, Polars or Arrow table, array, list of rows or dict of columns
         y : array-like of shape (n_rows,), or (n_rows, n_targets) for regression
+            With a Polars frame, this may name a column instead, and ``sample_weight`` and
+            ``groups`` then do too. A ``LazyFrame`` that is too large for memory is streamed.
         sample_weight : array-like of shape (n_rows,), optional
             Rows of zero weight have no effect at all.
         X_val, y_val : optional
@@ -142,6 +146,9 @@ class BaseTabular(SavingMixin, BaseEstimator):
         groups : array-like of shape (n_rows,), optional
             The rows of a group are held out together.
         """
+        if isinstance(y, str) and is_from("polars", X, "LazyFrame", "DataFrame"):
+            fit_query(self, X.lazy(), y, sample_weight, groups, X_val=X_val, y_val=y_val)
+            return self
         return self._train(self._prepare(X, y, sample_weight, X_val, y_val, groups))
 
     def _prepare(
@@ -154,8 +161,9 @@ class BaseTabular(SavingMixin, BaseEstimator):
         groups: Any = None,
         spellings: Mapping[str, Spelling] | None = None,
         make_fit: Callable[..., EnsembleFit] = EnsembleFit,
+        positions: np.ndarray | None = None,
     ) -> EnsembleFit:
-        """Check and encode the inputs. ``spellings`` says how a file wrote its columns."""
+        """Check and encode the inputs. ``spellings`` and ``positions`` are for `infer_schema`."""
         options, table = self._options(), open_table(X)
         if y is None:
             name = type(self).__name__
@@ -170,12 +178,14 @@ class BaseTabular(SavingMixin, BaseEstimator):
             used = np.flatnonzero(weight)
             table, y, weight = inputs.select_rows(table, used), y[used], weight[used]
             groups = None if groups is None else groups[used]
+            positions = None if positions is None else positions[used]
         schema = infer_schema(
             table,
             categorical=self.categorical_features,
             ignore=self.ignore_features,
             keep=self.keep_features,
             spellings=spellings,
+            positions=positions,
         )
         extract, validation = Extractor(schema, type(self).__name__), None
         if X_val is not None:

@@ -16,6 +16,7 @@ from rosenblatt.tables.names import find_columns, listed
 from rosenblatt.tables.words import TRUTH, are_booleans, mostly_digit_led
 
 MAX_LEVELS = 10_000
+MIN_COUNT = 3
 _COUNTER = "row counter"
 ID_NAME = re.compile(r"(?i:|#|no\.?|i|idx|index|row.*|unnamed: 0|(.*[\W_])?id)|.*[a-z]I[Dd]")
 
@@ -26,8 +27,9 @@ def infer_schema(
     categorical: Any = "auto",
     ignore: Any = None,
     keep: Any = None,
-    min_count: int = 3,
+    min_count: int = MIN_COUNT,
     spellings: Mapping[str, Spelling] | None = None,
+    positions: np.ndarray | None = None,
 ) -> Schema:
     """Type every column of a table, and find the levels of its categories.
 
@@ -45,6 +47,8 @@ def infer_schema(
     spellings : dict, optional
         How the file that the table came from spelt each column. The text columns named here
         have been typed already, and stay text.
+    positions : ndarray, optional
+        If the table is a sample, its rows' rising positions in the whole.
     """
     opened = open_table(table)
     automatic = isinstance(categorical, str) and categorical == "auto"
@@ -70,6 +74,7 @@ def infer_schema(
             cells[at].as_labels() if at in forced else cells[at],
             spelt.get(name, Spelling()),
             min_count,
+            positions,
         )
         columns.append(replace(column, reason="") if at in kept else column)
     return Schema(_leave_out(columns, opened.n_rows), opened.named)
@@ -108,7 +113,9 @@ def _type_text(columns: dict[int, Cells]) -> dict[int, tuple[Cells, Spelling]]:
     return typed
 
 
-def _describe(cells: Cells, spelling: Spelling, min_count: int) -> Column:
+def _describe(
+    cells: Cells, spelling: Spelling, min_count: int, positions: np.ndarray | None
+) -> Column:
     """The column as it would be used, with the reason, if any, not to use it."""
     if cells.form == "text" or cells.form == "category":
         return _describe_category(cells, min_count)
@@ -119,7 +126,7 @@ def _describe(cells: Cells, spelling: Spelling, min_count: int) -> Column:
         return Column(cells.name, "date", (), _flat(seconds), spelling, calendar)
     values = np.ascontiguousarray(cells.values)
     check_finite(cells.name, values)
-    reason = _flat(values) or (_COUNTER if is_counter(cells.name, values) else "")
+    reason = _flat(values) or (_COUNTER if is_counter(cells.name, values, positions) else "")
     return Column(cells.name, cells.form, reason=reason, spelling=spelling)
 
 
@@ -130,16 +137,17 @@ def _flat(values: np.ndarray) -> str:
     return "constant" if (values == values[0]).all() else ""
 
 
-def is_counter(name: str, values: np.ndarray) -> bool:
+def is_counter(name: str, values: np.ndarray, positions: np.ndarray | None = None) -> bool:
     """0 or 1 and onwards in row order; or, by its name, such a count after a shuffle or split."""
     count = len(values)
     if count < 20:
         return False
-    if values[0] in (0, 1) and values[1] == values[0] + 1 and (np.diff(values) == 1).all():
+    positions = np.arange(count) if positions is None else positions
+    if (start := float(values[0]) - positions[0]) in (0, 1) and (values == start + positions).all():
         return True
     return bool(
         ID_NAME.fullmatch(name)
-        and float(values.max()) - float(values.min()) < 10 * count
+        and float(values.max()) - float(values.min()) < 10 * (positions[-1] + 1)
         and (values % 1 == 0).all()
         and len(np.unique(values)) == count
     )

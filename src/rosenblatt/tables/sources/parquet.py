@@ -39,12 +39,17 @@ class Parquet(Source):
     def blocks(self, wanted: Sequence[str] | None = None) -> Iterator[Block]:
         names = list(dict.fromkeys(wanted or self.names))
         scan = self._scan.select(pl.nth([self.names.index(name) for name in names]))
-        done = 0
         with self._explained():
-            for frame in scan.collect_batches(chunk_size=base.BLOCK_SIZE // (4 * len(names)) + 1):
-                if len(frame):
-                    yield frame, np.arange(len(frame)) + done + 1
-                done += len(frame)
+            yield from frames_of(scan)
+
+
+def frames_of(query: pl.LazyFrame) -> Iterator[Block]:
+    """A query's rows, a bounded number at a time."""
+    done, rows = 0, base.BLOCK_SIZE // (4 * max(len(query.collect_schema()), 1)) + 1
+    for frame in query.collect_batches(chunk_size=rows):
+        if len(frame):
+            yield frame, np.arange(len(frame)) + done + 1
+        done += len(frame)
 
 
 def _parts(folder: Path) -> list[Path]:

@@ -1,0 +1,84 @@
+"""How much memory a fit may take, and where to keep what does not fit."""
+
+import os
+import sys
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+_MOST_SAMPLED = 200_000  # rows; more would settle the schema and the encoding no better
+_LARGEST_BLOCK = 64 * 2**20  # bytes; large enough to be read at a disk's full speed
+
+
+def memory_budget() -> int:
+    """Bytes that a fit may take: half of what the machine, a container and ulimit leave."""
+    import psutil
+
+    used = psutil.Process().memory_info()
+    room = [psutil.virtual_memory().available]
+    if sys.platform == "linux":
+        import resource
+
+        room += [limit - used.rss for limit in cgroup_limits(Path("/"))]
+        for kind, taken in ((resource.RLIMIT_AS, used.vms), (resource.RLIMIT_DATA, used.data)):
+            if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+                room.append(limit - taken)
+    return max(min(room) // 2, 16 * 2**20)
+
+
+def cgroup_limits(root: Path) -> list[int]:
+    """The memory limits of this process's control groups, and of the groups above them."""
+    membership, mount, files = root / "proc/self/cgroup", root / "sys/fs/cgroup", []
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        group = Path(path.lstrip("/"))
+        for level in (group, *group.parents):
+            if not controllers:
+                files.append(mount / level / "memory.max")
+            elif "memory" in controllers.split(","):
+                files.append(mount / "memory" / level / "memory.limit_in_bytes")
+    texts = [file.read_text().strip() for file in files if os.access(file, os.R_OK)]
+    return [int(text) for text in texts if text.isdigit()]
+
+
+def fitting_cost(size: int, rows: int, columns: int) -> int:
+    """Bytes that a fit in memory takes for a table of ``size`` bytes.
+
+    Each cell is also typed, extracted and encoded, and each row has a place in every member's order.
+    """
+    return size + rows * (48 * columns + 160)
+
+
+def sample_rows(budget: int, cost_per_row: float) -> int:
+    # Drawing a sample holds it several times over.
+    return int(min(_MOST_SAMPLED, max(budget / (2 * cost_per_row), 100)))
+
+
+def block_bytes(budget: int) -> int:
+    return min(_LARGEST_BLOCK, budget // 8)
+
+
+class Scratch:
+    """A temporary file without a name, so that nothing stays behind even if the process is killed."""
+
+    def __init__(self) -> None:
+        # /tmp is often held in memory, while /var/tmp is meant for large files.
+        usual = "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK)
+        self._folder = "/var/tmp" if usual else tempfile.gettempdir()
+        self.file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+        # Closing the buffer too would try again a write that failed, and hide the message below.
+        self.close = weakref.finalize(self, self.file.raw.close)
+
+    @contextmanager
+    def writing(self) -> Iterator[Any]:
+        try:
+            yield self.file
+            self.file.flush()
+        except OSError as error:
+            raise OSError(
+                f"The table is too large for memory, and its temporary copy cannot be written in "
+                f"{self._folder} ({error.strerror}). Set TMPDIR to a folder with more room."
+            ) from None
