@@ -1,4 +1,4 @@
-"""The ``rosenblatt`` command. Each subcommand is a module with ``run``, imported only when called."""
+"""The ``rosenblatt`` command. Each subcommand is a module with ``run``, imported on demand."""
 
 import io
 import os

@@ -59,6 +59,8 @@ def writing(path: str | None) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno and not error.filename:
-            error.filename = path or "standard output"
-        raise
+        if error.filename or isinstance(error, BrokenPipeError):
+            raise
+        raise OSError(
+            error.errno, error.strerror or str(error), path or "standard output"
+        ) from None

@@ -64,7 +64,7 @@ def run(args: Namespace) -> None:
     started = time.monotonic()
     estimator._train(fit)
     say(f"Trained in {time.monotonic() - started:.1f} s.")
-    estimator._fitted().model.facts.update(known_facts(args, data, fit.classes), notes=notes)
+    estimator._fitted().model.facts.update(known_facts(args, data, fit), notes=notes)
     _refuse_unnamed(args, out)  # it may have appeared meanwhile
     with writing(out):
         estimator.save(out)
@@ -84,9 +84,9 @@ def check(args: Namespace) -> str:
             raise ValueError(f"{flag} applies only to --model {' or '.join(models)}.")
     if args.model == "perceptron" and args.device != "cpu":
         raise ValueError("A perceptron trains only on the CPU. Leave out --device.")
-    name = Path("model" if args.table == "-" else table_name(args.table))
-    name = Path(name.stem) if name.suffix.lower() in _PACKED else name
-    out = f"{name.stem}.safetensors" if args.out is None else args.out
+    file = Path("model" if args.table == "-" else table_name(args.table))
+    file = Path(file.stem) if file.suffix.lower() in _PACKED else file
+    out = f"{file.stem}.safetensors" if args.out is None else args.out
     if args.table != "-":
         os.stat(args.table)
     check_outputs([out, args.report], [args.table])
@@ -250,16 +250,16 @@ def _row_weights(args: Namespace, data: Data, y: np.ndarray) -> np.ndarray:
     return weight / np.bincount(y, weight)[y] if args.balanced else weight
 
 
-def known_facts(args: Namespace, data: Data, classes: np.ndarray | None) -> dict[str, Any]:
+def known_facts(args: Namespace, data: Data, fit: Any) -> dict[str, Any]:
     """What the model's file must tell the other commands."""
-    y = data.indexed(classes)
+    y, held = data.indexed(fit.classes), np.unique(np.concatenate(fit.unseen))
     return {
         "target": Schema((data.target.column,)).to_json(),
         "rows": len(y),
         "fingerprint": fingerprint(y),
         "roles": data.roles,
         "balanced": args.balanced,
-        "baseline": baseline_facts(y, _row_weights(args, data, y)),
+        "baseline": baseline_facts(y, _row_weights(args, data, y), held),
     }
 
 

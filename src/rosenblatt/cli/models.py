@@ -130,4 +130,4 @@ def held_out_scores(facts: dict[str, Any]) -> Scores:
     baseline = facts.get("baseline", {}).get("scores", {})
     score, loss = ("r2", "rmse") if "rmse" in baseline else ("accuracy", "log_loss")
     figures = {score: facts["validation_score"], loss: facts["validation_loss"]}
-    return {name: (value, baseline[name]) for name, value in figures.items() if value == value}
+    return {n: (v, baseline[n]) for n, v in figures.items() if n in baseline and v == v}

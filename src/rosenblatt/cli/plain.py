@@ -52,7 +52,7 @@ class PlainFit:
         targets = choose_targets(y, 0 if self.classes is None else len(self.classes))
         estimator = self._estimator(len(rows))
         estimator.fit(encode(encoding, features), targets.encode(y).ravel(), sample_weight=weight)
-        facts = {"validation_score": np.nan, "validation_loss": np.nan}
+        facts: dict[str, Any] = {"validation_score": np.nan, "validation_loss": np.nan}
         facts["curves"] = self._curves(estimator, float(targets.spread[0]))
         model = TableModel(self.schema, encoding, [self._network(estimator)], self.classes)
         model.facts, model.target_centre, model.target_spread = facts, *targets[1:3]
@@ -67,7 +67,7 @@ class PlainFit:
         return self._model
 
     def _estimator(self, rows: int) -> Any:
-        common = {"random_state": self.options.seed, "n_jobs": self.options.threads}
+        common: dict[str, Any] = {"random_state": self.options.seed, "n_jobs": self.options.threads}
         if not self.hidden:
             # The mean of the weights does best on new rows. A truth table wants its best line.
             average = bool(len(self.unseen[0]))

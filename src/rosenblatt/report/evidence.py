@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from rosenblatt.model.schema import Column, Schema
+from rosenblatt.model.schema import Column, Feature, Schema
 from rosenblatt.report.scores import Outcomes
-from rosenblatt.tables.calendar import calendar_parts
 from rosenblatt.tables.predicting import TablePredictor, sharpen
 
 _MOST_ROWS = 20_000
@@ -18,8 +17,8 @@ _MOST_CELLS = 5_000_000
 _SHUFFLED_CELLS = 100_000_000  # over all the shuffles of all the columns
 _SHUFFLES = 3
 _DEPENDENCE_ROWS = 500
-_GRID = 25
-_MOST_LEVELS = 10
+_GRID = np.linspace(0.02, 0.98, 16)
+_MOST_LEVELS = 12
 
 #: A function from features to outputs, and the rows that it may be asked about.
 Judge = tuple[Callable[[np.ndarray], np.ndarray], np.ndarray]
@@ -53,7 +52,8 @@ class Importance(NamedTuple):
 
 class Dependence(NamedTuple):
     column: Column
-    values: np.ndarray  # of the column's own feature
+    feature: Feature
+    values: np.ndarray
     outputs: np.ndarray  # (values, outputs), the mean over the rows
 
 
@@ -125,35 +125,33 @@ class Evidence:
         return sorted(found, key=lambda importance: -importance.rise)
 
     def dependence(self, column: Column) -> Dependence:
-        """The mean output when every row is given each of some values of the column."""
-        some, at = self.first(_DEPENDENCE_ROWS), self._positions[column.name][0]
-        present = self.features[:, at][~np.isnan(self.features[:, at])]
-        if column.kind == "category":
-            values = np.arange(1.0, min(len(column.levels), _MOST_LEVELS) + 1)
-        elif column.kind == "boolean" or not len(present):
-            values = np.array([0.0, 1.0])
-        else:
-            values = np.unique(np.quantile(present, np.linspace(0.02, 0.98, _GRID), method="lower"))
-            values = values if len(values) > 1 else np.unique(present)[[0, -1]]
-        changed, means = some.features.copy(), []
-        for value in values:
-            changed[:, self._positions[column.name]] = [value, *_calendar(column, value)]
-            outputs = some.predict(changed)
-            if self.classes is not None and not self.has_probabilities:
-                outputs = outputs.argmax(axis=1)[:, None] == np.arange(len(self.classes))
-            means.append(np.average(outputs, axis=0, weights=some.weight))
-        return Dependence(column, values, np.array(means))
+        """The mean output when every row is given each of some values of the column.
+
+        Of a date's trend and calendar features, it is that of the one which matters most.
+        """
+        some = self.first(_DEPENDENCE_ROWS)
+        found = []
+        for at in self._positions[column.name]:
+            feature, changed, means = self.schema.features[at], some.features.copy(), []
+            values = _grid(feature, self.features[:, at])
+            for value in values:
+                changed[:, at] = value
+                outputs = some.predict(changed)
+                if self.classes is not None and not self.has_probabilities:
+                    outputs = outputs.argmax(axis=1)[:, None] == np.arange(len(self.classes))
+                means.append(np.average(outputs, axis=0, weights=some.weight))
+            found.append(Dependence(column, feature, values, np.array(means)))
+        return max(found, key=lambda one: one.outputs.std(axis=0).sum())
 
 
-def _calendar(column: Column, seconds: float) -> list[float]:
-    """A date's other features, which must move with it."""
-    if not column.calendar:
-        return []
-    parts = calendar_parts(np.array([seconds + column.spelling.utc_offset], np.int64))
-    return [
-        column.calendar_codes(f.part)[parts[f.part][0]] if f.levels else parts[f.part][0]
-        for f in column.features[1:]
-    ]
+def _grid(feature: Feature, cells: np.ndarray) -> np.ndarray:
+    if feature.levels:  # a category's commonest levels come first
+        return np.arange(1.0, feature.levels)[: None if feature.part else _MOST_LEVELS]
+    distinct = np.unique(present := cells[cells == cells])
+    if len(distinct) <= 2 * len(_GRID):
+        return distinct if len(distinct) else np.zeros(1)
+    # The quantiles of the distinct values fill in where most rows share one, such as zero.
+    return np.unique([np.quantile(values, _GRID, method="lower") for values in (present, distinct)])
 
 
 def held_out_evidence(

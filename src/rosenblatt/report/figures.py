@@ -1,5 +1,6 @@
 """The report's plots, each as SVG. Draw them within `drawing`."""
 
+import calendar
 import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -61,7 +62,11 @@ def learning_curves(curves: Mapping[str, Sequence[float]], measure: str) -> byte
     for index, name in enumerate(("training", "held_out")):
         if np.isfinite(values := curves[name]).any():
             marker = style.MARKERS[index] * (len(values) <= 40)
-            look = {"color": style.colour(index), "marker": marker, "markersize": 3.5}
+            look: dict[str, Any] = {
+                "color": style.colour(index),
+                "marker": marker,
+                "markersize": 3.5,
+            }
             ax.plot(curves["epochs"], values, label=f"{name.replace('_', '-')} rows", **look)
     ax.legend()
     return _svg(ax)
@@ -108,9 +113,20 @@ def residuals(evidence: Evidence) -> bytes:
     return _svg(ax)
 
 
+def _level_names(found: Dependence) -> Sequence[str]:
+    """Empty for a feature that lies along an axis."""
+    column, part = found.column, found.feature.part
+    if column.kind == "boolean":
+        return ["yes" if value else "no" for value in found.values]
+    if part in ("weekday", "month"):
+        names = calendar.day_name if part == "weekday" else calendar.month_name
+        return [names[value] for value in column.calendar[part]]
+    return column.levels[: len(found.values)]
+
+
 def dependence(found: Dependence, evidence: Evidence, target: str) -> bytes:
     """With many classes, those that the column moves most."""
-    column, values, outputs = found
+    column, feature, values, outputs = found
     classes = evidence.classes
     what = "probability" if evidence.has_probabilities else "share predicted"
     shown = np.sort(np.argsort(-np.ptp(outputs, axis=0))[:_MOST_CURVES])
@@ -118,15 +134,16 @@ def dependence(found: Dependence, evidence: Evidence, target: str) -> bytes:
         what = f"predicted {shortened(target)}"
     elif len(classes) == 2:
         what, shown = f"{what}: {shortened(classes[1])}", np.array([1])
-    discrete = column.kind in ("category", "boolean")
-    name = shortened(column.name, 40)
+    names, name = _level_names(found), shortened(feature.name, 40)
+    discrete = bool(names)
     ax = _axes(what, "") if discrete else _axes(name, what)
     x = values
     if discrete:
-        names = column.levels[: len(values)] if column.kind == "category" else ("no", "yes")
         ax.set_yticks(values, [style.literal(shortened(level, 18)) for level in names])
         ax.set(ylabel=style.literal(name), ylim=(values[-1] + 0.5, values[0] - 0.5))
-    elif column.kind == "date":
+    elif feature.part == "hour":
+        x = np.array(column.calendar["hour"])
+    elif column.kind == "date" and not feature.part:
         x = (values + column.spelling.utc_offset).astype("datetime64[s]")
         ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))

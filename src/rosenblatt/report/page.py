@@ -13,7 +13,7 @@ from rosenblatt.model.atomic import replacing
 from rosenblatt.report import figures
 from rosenblatt.report.evidence import Evidence, Importance
 from rosenblatt.report.scores import Scores
-from rosenblatt.report.wording import counted, number, score_rows, shortened
+from rosenblatt.report.wording import counted, score_rows, shortened
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _MOST_CLASSES = 30
@@ -82,7 +82,7 @@ def _sections(report: Report) -> Iterator[Html]:
         yield _element("h2", "Learning curves")
         measure = {"log_loss": "log loss", "rmse": "RMSE"}
         name = next((measure[key] for key in measure if key in report.scores), "training error")
-        caption = "How the error fell in training. The training rows' is measured while they teach."
+        caption = "The training curve is the mean since the point before, so it lags behind."
         yield _plots([(figures.learning_curves(report.curves, name), caption)])
     yield _element("h2", "How each column was read")
     yield _table(report.columns, "columns")
@@ -155,6 +155,8 @@ def _explanations(report: Report, evidence: Evidence) -> Iterator[Html]:
         f"These are the first {_MOST_BARS} of {len(ranked):,}." * (len(ranked) > _MOST_BARS),
     )
     yield _table([["Column", f"Rise in {loss}", ""], *_bars(ranked[:_MOST_BARS])], "importance")
+    least = min(0.01 * ranked[0].rise, ranked[0].rise)
+    leading = [evidence.dependence(c) for c, rise, _ in ranked[:_LEADING_COLUMNS] if rise >= least]
     yield _element("h2", "Partial dependence")
     yield _element(
         "p",
@@ -162,16 +164,17 @@ def _explanations(report: Report, evidence: Evidence) -> Iterator[Html]:
         "model does, not what causes what.",
     )
     yield _plots(
-        (figures.dependence(evidence.dependence(column), evidence, report.target), column.name)
-        for column, _, _ in ranked[:_LEADING_COLUMNS]
+        [(figures.dependence(one, evidence, report.target), one.feature.name) for one in leading],
+        captions=False,
     )
 
 
 def _bars(ranked: Sequence[Importance]) -> Iterator[list[str]]:
+    digits = max(0, 3 - int(np.floor(np.log10(abs(ranked[0].rise) or 1.0))))
     for column, rise, spread in ranked:
         share = rise / ranked[0].rise if rise > 0 else 0
         bar = _element("td", _element("div", class_="bar", style=f"width:{share:.1%}"))
-        yield [column.name, f"{number(rise, 3)} ± {number(spread, 2)}", bar]
+        yield [column.name, f"{rise:z,.{digits}f} ± {spread:,.{digits}f}", bar]
 
 
 def _table(rows: Sequence[Sequence[str]], kind: str) -> Html:
@@ -189,10 +192,10 @@ def _table(rows: Sequence[Sequence[str]], kind: str) -> Html:
     return _element("div", table, class_="scroll")
 
 
-def _plots(plots: Iterable[tuple[bytes, str]]) -> Html:
+def _plots(plots: Iterable[tuple[bytes, str]], captions: bool = True) -> Html:
     def figure(svg: bytes, caption: str) -> Html:
         source = "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
         image = _element("img", src=source, alt=f"Plot: {caption}")
-        return _element("figure", image, _element("figcaption", caption))
+        return _element("figure", image, _element("figcaption", caption) if captions else "")
 
     return _element("div", *(figure(*plot) for plot in plots), class_="plots")

@@ -62,12 +62,12 @@ def _guessed(outcomes: Outcomes, guess: Sequence[float]) -> Outcomes:
     )
 
 
-def baseline_facts(y: np.ndarray, weight: np.ndarray) -> dict[str, Any]:
-    """The best guess on the training rows, and its scores there, as JSON data."""
+def baseline_facts(y: np.ndarray, weight: np.ndarray, held: np.ndarray) -> dict[str, Any]:
+    """The best guess on a table, and its scores on the ``held`` rows, as JSON data."""
     n_classes = 0 if y.dtype.kind == "f" else int(y.max()) + 1
     guess = best_guess(y, weight, n_classes)
-    guessed = _guessed(Outcomes(y, weight, y, y, n_classes), guess)
-    return {"guess": guess, "scores": _measures(guessed)}
+    blank = Outcomes(y[held], weight[held], np.zeros(0), np.zeros(0), n_classes)
+    return {"guess": guess, "scores": _measures(_guessed(blank, guess)) if len(held) else {}}
 
 
 def score(outcomes: Outcomes, guess: Sequence[float] | None = None) -> Scores:

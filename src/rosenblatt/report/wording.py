@@ -28,7 +28,7 @@ def counted(count: Any, noun: str) -> str:
 
 def number(value: float, digits: int = 4) -> str:
     """So many significant digits, or all those before the point."""
-    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:,.{digits}g}"
 
 
 def shortened(text: object, most: int = 24) -> str:
