@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,9 @@ import scipy.sparse
 import torch
 
 from rosenblatt import MLPClassifier, MLPRegressor, TabularClassifier, TabularRegressor
+from rosenblatt.backends import make_engine
 from rosenblatt.backends.torch import cuda, engine
+from rosenblatt.training import ensemble
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -66,12 +69,17 @@ def test_partial_fit_carries_on_from_one_device_to_the_other(device):
 @pytest.mark.parametrize(
     ("kind", "y"), [(TabularClassifier, CLASSES), (TabularRegressor, QUANTITY)]
 )
-def test_an_ensembles_loss_curves_match_the_cpus(device, kind, y):
+def test_an_ensembles_loss_curves_match_the_cpus(device, kind, y, monkeypatch):
+    def without_dropout(name, learners, recipe, *rest):
+        plain = replace(recipe, dropout=0.0, embedding_dropout=0.0)
+        return make_engine(name, learners, plain, *rest)
+
+    monkeypatch.setattr(ensemble, "make_engine", without_dropout)
     curves = []
     for name in (device, "cpu"):
         model = kind(width=16, n_members=3, random_state=0, device=name)
         options = model._options()
-        options.overrides |= {"dropout": 0.0, "steps": 60}
+        options.overrides |= {"steps": 60}
         model._options = lambda options=options: options
         curves.append(model.fit(TABLE, y)._fitted().model.facts["curves"])
     assert curves[1]["held_out"][-1] < 0.95 * curves[1]["held_out"][0]

@@ -130,7 +130,9 @@ def test_a_recording_of_the_step_trains_as_the_step_does(monkeypatch):
         rehearse(lambda: traces.append(make_fx(lambda: step())()), state)
         return traces[-1]
 
-    recipe = Recipe("log_loss", "adam", 11, dropout=0.2, treatments=TREATMENTS)
+    recipe = Recipe(
+        "log_loss", "adam", 11, dropout=0.2, embedding_dropout=0.1, treatments=TREATMENTS
+    )
     blocks = [rows(seed, front=front) for seed in range(3)]
     expected = train("torch:cpu", team(front), recipe, blocks)[1]
     monkeypatch.setattr(steps, "record", trace)
@@ -149,9 +151,12 @@ def test_training_with_dropout_resumes_exactly_and_leaves_its_start_alone(device
     assert train(device, start, replace(recipe, dropout=0.0), [data, data])[1][:3] != whole[:3]
 
 
-def test_dropout_has_the_gradient_of_its_masked_network(device):
-    recipe, data = Recipe("log_loss", "sum", 16, dropout=0.3), rows()
-    engine = make_engine(device, [Learner(network())], recipe, False, 1)
+@pytest.mark.parametrize("kind", ["dropout", "embedding_dropout"])
+def test_dropout_has_the_gradient_of_its_masked_network(device, kind):
+    front, plain = (2, [3], 1), Recipe("log_loss", "sum", 16)
+    data, start = rows(front=front), [Learner(network(front=front))]
+    engine = make_engine(device, start, replace(plain, **{kind: 0.3}), False, 1)
+    assert engine.gradient(data)[0] != make_engine(device, start, plain, False, 1).gradient(data)[0]
     for index, gradient in enumerate([array.copy() for array in engine.gradient(data)[1]]):
         losses = []
         for move in (1e-6, -2e-6, 1e-6):
@@ -162,8 +167,10 @@ def test_dropout_has_the_gradient_of_its_masked_network(device):
 
 def test_dropout_masks_are_independent_and_keep_the_mean(device):
     ops = TorchOps(torch.float64, torch.device(device.removeprefix("torch:")))
-    dropout, keys = Dropout(0.25, [1, 2], 40, [30, 30], ops), step_keys(0, 50)
-    factors = [torch.cat(dropout.factors(key), 2) for key in torch.tensor(keys, device=ops.device)]
+    recipe = Recipe("log_loss", "adam", 40, dropout=0.25)
+    dropout = Dropout(network(hidden=(30, 30)), recipe, [1, 2], ops)
+    keys = torch.tensor(step_keys(0, 50), device=ops.device)
+    factors = [torch.cat([*dropout.factors(key).values()], 2) for key in keys]
     factors = torch.stack(factors).cpu().numpy()
     assert np.unique(factors).tolist() == [0, 1 / 0.75]
     assert factors.mean() == pytest.approx(1, abs=0.01)
@@ -182,3 +189,13 @@ def test_rows_are_uploaded_once_and_a_streamed_block_ousts_the_last(device, monk
         engine.predict(judged, [np.arange(3)])
     assert len(uploads) == 3
     assert {id(data) for data, _ in engine._uploads.values()} == {id(second), id(held)}
+
+
+def test_rows_too_large_for_the_device_are_a_clear_error(device, monkeypatch):
+    def exhausted(*arguments, **options):
+        raise torch.OutOfMemoryError
+
+    engine = make_engine(device, team(None)[:1], Recipe("log_loss", "adam", ROWS), False, 1)
+    monkeypatch.setattr(torch, "tensor", exhausted)
+    with pytest.raises(ValueError, match=r"The rows take .* has free"):
+        engine.predict(rows(), [np.arange(3)])

@@ -7,6 +7,8 @@ import torch
 
 from rosenblatt.backends.torch.ops import TorchOps
 from rosenblatt.maths.ops import Tensor
+from rosenblatt.model.learning import Recipe
+from rosenblatt.model.network import Network
 
 
 def step_keys(first: int, count: int) -> np.ndarray:
@@ -15,19 +17,29 @@ def step_keys(first: int, count: int) -> np.ndarray:
     return (words | np.uint64(1)).astype(np.uint32).view(np.int32)
 
 
+def dropout_rates(network: Network, recipe: Recipe) -> dict[int, float]:
+    """The rate for the input of each affine layer that has any dropout."""
+    first = recipe.embedding_dropout if network.embedding else 0.0
+    rates = [first, *[recipe.dropout] * (len(network.weights) - 1)]
+    return {layer: rate for layer, rate in enumerate(rates) if rate}
+
+
 class Dropout:
     """Multiplicative hashing: each cell has a fixed random number, which meets the step's key."""
 
     def __init__(
-        self, rate: float, seeds: Sequence[int], rows: int, widths: list[int], ops: TorchOps
+        self, network: Network, recipe: Recipe, seeds: Sequence[int], ops: TorchOps
     ) -> None:
-        shape = (rows, sum(widths))
+        by_layer, self._ops = dropout_rates(network, recipe), ops
+        self._widths = {layer: len(network.weights[layer]) for layer in by_layer}
+        rates = np.repeat(list(by_layer.values()), list(self._widths.values()))
+        shape = (recipe.batch_size, len(rates))
         cells = [np.random.default_rng(s).integers(-(2**31), 2**31, shape, np.int32) for s in seeds]
         self._cells = torch.tensor(np.array(cells), device=ops.device)
-        self._threshold, self._boost = int(rate * 2**32) - 2**31, 1.0 / (1.0 - rate)
-        self._widths, self._ops = widths, ops
+        self._thresholds = torch.tensor(rates * 2.0**32 - 2**31).to(self._cells)
+        self._boosts = torch.tensor(1.0 / (1.0 - rates), dtype=ops.dtype, device=ops.device)
 
-    def factors(self, key: Tensor) -> Sequence[Tensor]:
-        """For each hidden layer, (members, rows, units) of zero or 1 / (1 − rate)."""
-        kept = self._cells * key >= self._threshold
-        return self._ops.where(kept, self._boost, 0.0).split(self._widths, dim=2)
+    def factors(self, key: Tensor) -> dict[int, Tensor]:
+        """For the layers' inputs, (members, rows, units) of zero or 1 / (1 − rate)."""
+        factors = self._ops.where(self._cells * key >= self._thresholds, self._boosts, 0.0)
+        return dict(zip(self._widths, factors.split([*self._widths.values()], 2), strict=True))

@@ -38,19 +38,19 @@ class TorchEngine:
 
     def _resident(self, data: Rows, use: Hashable) -> Resident:
         """The device keeps the latest rows of each ``use``, so a streamed block ousts the last."""
-        self._uploads.update({use: pair for pair in self._uploads.values() if pair[0] is data})
-        if use in self._uploads and self._uploads[use][0] is not data:
-            del self._uploads[use]
-        if use not in self._uploads:
+        found = next((pair for pair in self._uploads.values() if pair[0] is data), None)
+        self._uploads.pop(use, None)  # first, to make room
+        if found is None:
             try:
                 arrays = [a if a is None else torch.tensor(a, device=self.device) for a in data]
             except torch.OutOfMemoryError as error:
                 raise ValueError(
-                    f"The rows take {data.x.nbytes / 1e9:.1f} GB, more than {self.device} has free. "
-                    'Train on fewer at a time, or with device="cpu".'
+                    f"The rows take {data.x.nbytes / 1e9:.1f} GB, more than {self.device} has "
+                    'free. Train on fewer at a time, or with device="cpu".'
                 ) from error
-            self._uploads[use] = data, Resident(*arrays)
-        return self._uploads[use][1]
+            found = data, Resident(*arrays)
+        self._uploads[use] = found
+        return found[1]
 
     def _by_learner(self, work: Callable[[list[int], Stepper], Iterable[Any]]) -> list[Any]:
         """``work`` gives a result for each member of a team."""

@@ -21,7 +21,7 @@ class Pass(NamedTuple):
     """What a forward pass leaves for the backward one. Tensors are (members, rows, units)."""
 
     values: list[Tensor]  # each layer's input, then the outputs
-    slopes: list[Tensor]  # of each hidden layer
+    slopes: list[Tensor]  # of each layer's input; None for a first that has no dropout
     lookup: Lookup | None
 
 
@@ -73,19 +73,20 @@ class Stack:
         if not self.changed:
             self.state[0].copy_(self._host[0])
 
-    def forward(self, x: Tensor, training: bool = False, kept: Sequence[Tensor] = ()) -> Pass:
-        """``kept`` has, for each hidden layer, the factors that dropout applies."""
-        lookup, depth, slopes = None, len(self.form.weights), []
+    def forward(self, x: Tensor, kept: dict[int, Tensor] | None = None) -> Pass:
+        """``kept`` is given in training: dropout's factors, by the layer whose input they thin."""
+        lookup, depth = None, len(self.form.weights)
         if self._front:
             x, lookup = self._front.forward(x)
-        values = [x]
+        first = kept.get(0) if kept else None
+        values, slopes = [x if first is None else x * first], [first]
         for layer, name in enumerate(self.form.activations):
             z = torch.baddbmm(self._arrays[depth + layer][:, None], values[-1], self._arrays[layer])
             a = z.softmax(dim=2) if name == "softmax" else ELEMENTWISE[name].value(self.ops, z)
-            if training and layer < depth - 1:
+            if kept is not None and layer + 1 < depth:
                 slope = ELEMENTWISE[name].slope(self.ops, z, a)
-                if kept:
-                    a, slope = a * kept[layer], slope * kept[layer]
+                if layer + 1 in kept:
+                    a, slope = a * kept[layer + 1], slope * kept[layer + 1]
                 slopes.append(slope)
             values.append(a)
         return Pass(values, slopes, lookup)
@@ -96,10 +97,12 @@ class Stack:
         for layer in reversed(range(depth)):
             torch.bmm(done.values[layer].mT, errors, out=self._gradients[layer])
             torch.sum(errors, dim=1, out=self._gradients[depth + layer])
-            if layer:
-                errors = torch.bmm(errors, self._arrays[layer].mT) * done.slopes[layer - 1]
+            if layer or self._front:
+                errors = torch.bmm(errors, self._arrays[layer].mT)
+            if done.slopes[layer] is not None:
+                errors *= done.slopes[layer]
         if self._front and done.lookup:
-            self._front.backward(done.lookup, torch.bmm(errors, self._arrays[0].mT))
+            self._front.backward(done.lookup, errors)
 
 
 def structure(network: Network) -> tuple[object, ...]:

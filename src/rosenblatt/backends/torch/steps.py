@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from rosenblatt.backends.torch.cuda import record
-from rosenblatt.backends.torch.dropout import Dropout, step_keys
+from rosenblatt.backends.torch.dropout import Dropout, dropout_rates, step_keys
 from rosenblatt.backends.torch.stack import Stack
 from rosenblatt.maths.losses import LOSSES
 from rosenblatt.maths.ops import Tensor
@@ -57,9 +57,9 @@ class Stepper:
         self._l2 = stack.for_each_number(l2) if l2.any() else None
         self._decay = stack.for_each_number(rate * decay) if decay.any() else None
         self._dropout = None
-        if recipe.dropout and (widths := [len(bias) for bias in form.biases[:-1]]):
+        if dropout_rates(form, recipe):
             seeds = [learner.seed for learner in stack.learners()]
-            self._dropout = Dropout(recipe.dropout, seeds, batch, widths, stack.ops)
+            self._dropout = Dropout(form, recipe, seeds, stack.ops)
         self._replay: Callable[[], None] | None = None
 
     def run(
@@ -120,8 +120,8 @@ class Stepper:
 
     def _step(self) -> None:
         stack = self.stack
-        kept = self._dropout.factors(self._now(self._keys)) if self._dropout else ()
-        done = stack.forward(self._now(self._x), True, kept)
+        kept = self._dropout.factors(self._now(self._keys)) if self._dropout else {}
+        done = stack.forward(self._now(self._x), kept)
         outputs = done.values[-1]
         self._outputs.index_copy_(0, self._counter, outputs[None])
         errors = self.loss.error(stack.ops, outputs, self._now(self._targets), self._shape)
