@@ -201,6 +201,5 @@ def test_the_real_tables(exported, shared_data):
         worst[entry["name"]] = difference(
             exported(model), model, damaged(table), y if regression else None
         )
-    print(worst)
     assert len(worst) == 14
     assert max(worst.values()) < 1e-4, worst

@@ -64,7 +64,7 @@ class _Nodes:
             self._by_identity[id(x)] if isinstance(x, Value) else self._constant(x)
             for x in value.operands
         ]
-        attributes = {
+        attributes: dict[str, Any] = {
             key: _element_type(setting) if isinstance(setting, np.dtype) else setting
             for key, setting in value.attributes.items()
         }
@@ -85,7 +85,7 @@ class _Nodes:
 
 
 def _declare(name: str, port: Port) -> Any:
-    shape = ["rows", *port.row_shape]
+    shape: list[str | int] = ["rows", *port.row_shape]
     return helper.make_tensor_value_info(name, _element_type(port.value.dtype), shape, port.meaning)
 
 
