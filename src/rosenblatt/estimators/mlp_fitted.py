@@ -12,6 +12,8 @@ from rosenblatt.backends.cpu.predictor import Predictor
 from rosenblatt.estimators.live import Live, checked_network
 from rosenblatt.estimators.mlp_parameters import hidden_functions
 from rosenblatt.estimators.saving import SavingMixin
+from rosenblatt.export.arrays import mlp_graph
+from rosenblatt.export.graph import Graph
 from rosenblatt.maths.losses import LOSSES
 from rosenblatt.model.files import from_plain, to_plain
 from rosenblatt.model.network import Network
@@ -138,11 +140,14 @@ class FittedMLP(Settings, History, SavingMixin, BaseEstimator):
         return {name: value for name, value in vars(self).items() if name != "_live"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         try:
             self._adopt(self._current_network())
         except (ValueError, AttributeError):
             return  # unfitted, or with assigned weights that using the model will complain about
+
+    def _graph(self) -> Graph:
+        return mlp_graph(self._current_network(), getattr(self, "classes_", None))
 
     def _snapshot(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         network, record = self._current_network(), vars(self)
@@ -177,7 +182,7 @@ class FittedMLP(Settings, History, SavingMixin, BaseEstimator):
     def _become(self, fitted: dict[str, Any], state: OptimiserState | None) -> Self:
         """Take on fitted attributes that were made elsewhere."""
         names = (*FITTED, "coefs_", "intercepts_")
-        vars(self).update({name: fitted[name] for name in names if name in fitted})
+        self.__dict__.update({name: fitted[name] for name in names if name in fitted})
         if state:
             self._optimizer = state
         self._adopt(self._current_network())

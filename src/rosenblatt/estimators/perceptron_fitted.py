@@ -13,6 +13,8 @@ from rosenblatt.backends.cpu.perceptron import Course, Weights
 from rosenblatt.estimators.feature_maps import NAMED_MAPS, apply_map
 from rosenblatt.estimators.mlp_fitted import check_columns
 from rosenblatt.estimators.saving import SavingMixin
+from rosenblatt.export.arrays import perceptron_graph
+from rosenblatt.export.graph import Graph
 from rosenblatt.model.files import from_plain, to_plain
 from rosenblatt.training.perceptron import predict_codes
 
@@ -89,6 +91,16 @@ class FittedPerceptron(ClassifierMixin, SparseCoefMixin, SavingMixin, BaseEstima
     def _weights(self) -> Weights:
         coef = self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_
         return Weights(np.atleast_2d(coef), np.atleast_1d(self.intercept_))
+
+    def _graph(self) -> Graph:
+        feature_map = getattr(self, "feature_map_", None)
+        if feature_map is not None and type(feature_map) not in NAMED_MAPS.values():
+            raise ValueError(
+                "This feature_map is code, which cannot be exported to ONNX. Use "
+                'feature_map="polynomial" or "rbf", or map the rows before the perceptron.'
+            )
+        arrays = vars(feature_map) if feature_map else {}
+        return perceptron_graph(*self._weights(), self.classes_, **arrays)
 
     def _snapshot(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         record, names = vars(self), {kind: name for name, kind in NAMED_MAPS.items()}
