@@ -36,7 +36,8 @@ class Recipe:
     beta_1: float = 0.9
     beta_2: float = 0.999
     epsilon: float = 1e-8
-    dropout: float = 0.0
+    dropout: float = 0.0  # after each hidden layer
+    embedding_dropout: float = 0.0
     treatments: dict[str, Treatment] = field(default_factory=dict)  # by ``Network.roles()``
 
     def treatment(self, role: str) -> Treatment:

@@ -10,7 +10,6 @@ from rosenblatt.model.schema import Schema
 from rosenblatt.model.table import Encoding
 
 _SAMPLE = 50_000  # rows that settle the quantiles
-_BOUND = 3.0
 
 
 def _kinds(schema: Schema, features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -29,24 +28,31 @@ def _sorted_values(column: np.ndarray) -> np.ndarray:
 
 
 def _ramps(values: np.ndarray, knots: int) -> np.ndarray:
-    """Ramps between quantiles, so that a position is about the value's rank, from 0 to knots − 1."""
-    edges = np.unique(values[np.linspace(0, len(values) - 1, knots).round().astype(np.int64)])
-    ranks = values.searchsorted(edges) + values.searchsorted(edges, "right")
+    """Ramps of rise 1 between quantiles. A common value counts for no more than a knot's worth."""
+    edges, counts = np.unique(values, return_counts=True)
+    if len(edges) > knots:
+        mass = counts.astype(np.float64)
+        for _ in range(8):
+            mass = np.minimum(mass, max(mass.sum() / knots, 1.0))
+        reached = np.cumsum(mass) - mass / 2
+        marks = np.linspace(reached[0], reached[-1], knots)
+        edges = np.unique(edges[reached.searchsorted(marks).clip(max=len(edges) - 1)])
     ramps = np.zeros((3, round_up(knots - 1, RAMP_MULTIPLE)))
     ramps[1] = 1.0
-    rises = np.diff(ranks) * ((knots - 1) / (ranks[-1] - ranks[0]))
-    ramps[:, : len(rises)] = edges[:-1], np.diff(edges), rises
+    ramps[:, : len(edges) - 1] = edges[:-1], np.diff(edges), np.ones(len(edges) - 1)
     return ramps
 
 
-def embedding_encoding(schema: Schema, features: np.ndarray, knots: int) -> Encoding:
+def embedding_encoding(schema: Schema, features: np.ndarray, knots: int, bound: float) -> Encoding:
     """Robustly scaled numbers, with a curve for each that has more than two values."""
     numbers, categories, flags = _kinds(schema, features)
     curved, plain, ramps = [], [], []
     for index in numbers:
         values = _sorted_values(features[:, index])
-        low, lower, centre, upper, high = values[np.arange(5) * (len(values) - 1) // 4]
-        entry = (index, centre, (upper - lower) or (high - low) / 2 or 1.0)
+        low, centre, high = values[0], values[len(values) // 2], values[-1]
+        # The interquartile range of most columns, but still useful for one that is mostly zero.
+        away = np.abs(values[values != centre] - centre)
+        entry = (index, centre, 2 * np.median(away) if len(away) else 1.0)
         if ((values > low) & (values < high)).any():
             curved.append(entry)
             ramps.append(_ramps(values, knots))
@@ -54,7 +60,7 @@ def embedding_encoding(schema: Schema, features: np.ndarray, knots: int) -> Enco
             plain.append(entry)
     indices, centres, spreads = np.array(curved + plain).reshape(-1, 3).T.copy()
     table = np.array(ramps).reshape(len(ramps), 3, round_up(knots - 1, RAMP_MULTIPLE))
-    return Encoding(indices.astype(np.int64), centres, spreads, _BOUND, table, categories, flags)
+    return Encoding(indices.astype(np.int64), centres, spreads, bound, table, categories, flags)
 
 
 def one_hot_encoding(schema: Schema, features: np.ndarray) -> Encoding:

@@ -39,10 +39,6 @@ class HeldOut(NamedTuple):
     def accuracy(self, probabilities: np.ndarray) -> float:
         return self.mean(probabilities.argmax(axis=1) == self.y)
 
-    def log_loss(self, probabilities: np.ndarray, sharpness: float) -> float:
-        chosen = sharpen(probabilities, sharpness)[np.arange(len(self.y)), self.y]
-        return self.mean(-np.log(np.maximum(chosen, 1e-7)))
-
     def best_sharpness(self, probabilities: np.ndarray) -> float:
         """Newton's method on the log loss, which is convex in the sharpness."""
         logs = np.log(np.maximum(probabilities, SMALLEST_PROBABILITY)).T.astype(
@@ -66,13 +62,16 @@ class HeldOut(NamedTuple):
         estimate = np.exp(self.carried_on(lambda p: np.log(self.best_sharpness(p))))
         return float(np.clip(estimate, *_SHARPNESS_RANGE))
 
-    def loss(self) -> float:
-        """The ensemble's calibrated log loss, or its mean squared error."""
-        if self.y.ndim == 1:
-            return max(
-                0.0, float(self.carried_on(lambda p: self.log_loss(p, self.best_sharpness(p))))
-            )
-        return float(self.errors().mean())
+    def row_losses(self) -> np.ndarray:
+        """Each row's weighted loss: calibrated log loss, or mean squared error."""
+
+        def by_row(outputs: np.ndarray) -> np.ndarray:
+            if self.y.ndim > 1:
+                return ((outputs - self.y) ** 2).mean(axis=1)
+            chosen = sharpen(outputs, self.best_sharpness(outputs))[np.arange(len(self.y)), self.y]
+            return -np.log(np.maximum(chosen, 1e-7))
+
+        return self.weight * self.carried_on(by_row)
 
     def errors(self) -> np.ndarray:
         """The ensemble's mean squared error on each target."""

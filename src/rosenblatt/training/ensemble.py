@@ -16,11 +16,14 @@ from rosenblatt.training import holdout
 from rosenblatt.training.calibration import HeldOut
 from rosenblatt.training.loop import Block, Loop
 from rosenblatt.training.pace import Pace
-from rosenblatt.training.recipe import KNOTS, choose_settings, initial_network
+from rosenblatt.training.recipe import choose_settings, initial_network
+from rosenblatt.training.relevance import relevance
 from rosenblatt.training.targets import choose_targets
 
 _ROUNDS = 12  # times that the held-out rows are judged
-_TOLERANCE = 0.003  # a later round, whose rate has decayed further, wins a near tie
+# A later round, whose rate has decayed further, gives way to an earlier one only if its held-out
+# loss is higher by this many standard errors.
+_DOUBT = 2.0
 _MOST_KEPT_RESIDUALS = 20_000
 
 
@@ -77,9 +80,12 @@ class EnsembleFit:
         self.schema, self.classes, self.options = schema, classes, options
         rows, classify = len(examples.y), classes is not None
         self.targets = choose_targets(examples.y, 0 if classes is None else len(classes))
-        self.encoding = embedding_encoding(schema, examples.features, KNOTS)
-        chosen = choose_settings(options.effort, total_rows or rows, len(schema.features), classify)
+        shares = np.bincount(examples.y) / rows if classify else None
+        chosen = choose_settings(options.effort, total_rows or rows, len(schema.features), shares)
         self.settings = settings = replace(chosen, **options.overrides)
+        self.encoding = embedding_encoding(
+            schema, examples.features, settings.knots, settings.bound
+        )
         self.rng = np.random.default_rng(options.seed)
         self.data = self.judged = self.rows(examples)
         if validation is None:
@@ -99,7 +105,7 @@ class EnsembleFit:
         ]
         self._kept: list[Network] = []
         self._verdict: HeldOut | None = None
-        self._best = np.inf
+        self._best: np.ndarray | None = None  # the held-out rows' losses in the best round
         self._curves: dict[str, list[float]] = {"epochs": [], "training": [], "held_out": []}
         self._rows_per_epoch = total_rows or rows
 
@@ -126,13 +132,14 @@ class EnsembleFit:
         else:
             counts = np.bincount(self.data.y, self.data.weight, len(self.classes)) + 0.5
             start, link = np.log(counts / counts.sum()), "softmax"
-        return [
-            Learner(
-                initial_network(self.settings, self.schema, self.encoding, start, link, rng),
-                seed=int(rng.integers(2**30)),
-            )
-            for rng in self.rng.spawn(self.settings.members)
-        ]
+        shape, learners = (self.settings, self.schema, self.encoding), []
+        guesses = np.ones((self.settings.members, self.encoding.width))
+        if self.settings.focus:
+            guesses = relevance(self.encoding, self.data, self.unseen)
+        for guess, rng in zip(guesses, self.rng.spawn(len(guesses)), strict=True):
+            network = initial_network(*shape, guess, start, link, rng)
+            learners.append(Learner(network, seed=int(rng.integers(2**30))))
+        return learners
 
     def run(self) -> None:
         settings, learners = self.settings, self._learners()
@@ -151,19 +158,27 @@ class EnsembleFit:
                 losses = loop.epoch(self.blocks(pace.steps_until(goal)), pace.rates, carry_on)
                 self._judge(engine, float(losses.mean()), loop.step)
 
+    def _held_out(self, engine: Engine) -> HeldOut | None:
+        if not len(rows := self.held.rows):
+            return None
+        outputs = self.held.arrange(engine.predict(self.judged, self._held_rows))
+        weight = np.ones(len(rows)) if self.judged.weight is None else self.judged.weight[rows]
+        weight = weight / weight.mean(dtype=np.float64)
+        return HeldOut(outputs, self.judged.y[rows], weight, self.settings.members)
+
     def _judge(self, engine: Engine, training_loss: float, step: int) -> None:
         """Keep the members as they are now, unless they were clearly better before."""
         if not np.isfinite(training_loss):
             raise ValueError("Training diverged. Try a smaller width or depth.")
-        rows, verdict, loss = self.held.rows, None, np.nan
-        if len(rows):
-            weight = np.ones(len(rows)) if self.judged.weight is None else self.judged.weight[rows]
-            outputs = self.held.arrange(engine.predict(self.judged, self._held_rows))
-            weight = weight / weight.mean(dtype=np.float64)
-            verdict = HeldOut(outputs, self.judged.y[rows], weight, self.settings.members)
-            loss = verdict.loss()
-        if not loss > self._best * (1 + _TOLERANCE + 1 / max(len(rows), 1)):
-            self._best = min(self._best, loss)
+        verdict, loss, worse = self._held_out(engine), np.nan, False
+        if verdict is not None:
+            by_row = verdict.row_losses()
+            change = by_row - (by_row if self._best is None else self._best)
+            worse = change.mean() > _DOUBT * change.std() / len(change) ** 0.5
+            loss = max(float(by_row.mean()), 0.0)
+            if change.mean() <= 0:
+                self._best = by_row
+        if not worse:
             self._kept, self._verdict = [one.network.copy() for one in engine.learners()], verdict
         if self.classes is None:  # from mean squares in standard units to RMSE
             unit = float(np.mean(self.targets.spread**2))
@@ -181,7 +196,8 @@ class EnsembleFit:
             return model
         facts.update(validation_score=verdict.score(), validation_rows=len(verdict.y))
         if self.classes is not None:
-            model.sharpness, facts["validation_loss"] = verdict.sharpness(), verdict.loss()
+            model.sharpness = verdict.sharpness()
+            facts["validation_loss"] = max(float(verdict.row_losses().mean()), 0.0)
             return model
         facts["validation_loss"] = float(np.mean(verdict.errors() * self.targets.spread**2) ** 0.5)
         residuals = verdict.residuals() * self.targets.spread

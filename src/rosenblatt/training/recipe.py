@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,92 +12,148 @@ from rosenblatt.model.network import Embedding, Network
 from rosenblatt.model.schema import Schema
 from rosenblatt.model.table import Encoding
 
-EFFORTS = ("fast", "default", "best")
-KNOTS = 49
+
+class Effort(NamedTuple):
+    members: int
+    length: float  # of training, against the default
+    width: int
+
+
+EFFORTS = {
+    "fast": Effort(2, 0.6, 128),
+    "default": Effort(8, 1.0, 128),
+    "best": Effort(16, 1.5, 192),
+}
+_EMBEDDING_WIDTH = 4
 
 
 @dataclass(frozen=True)
 class Settings:
-    members: int = 4
-    width: int = 128
+    members: int
+    width: int
+    steps: int
+    batch_size: int
+    held_share: float
+    knots: int
+    bound: float  # of the soft clipping of numbers
+    detail: float  # how freely a single knot moves apart from its neighbours
+    focus: float  # how strongly the first gates favour columns that predict the target alone
+    dropout: float
+    embedding_dropout: float
+    decay: float
+    # Precisions of normal priors, times batch size over rows, so they fade as data grows.
+    gate_l2: float
+    curve_l2: float
+    vector_l2: float
+    gate_rate: float
+    curve_scale: float
+    vector_scale: float
+    weight_scale: float
     depth: int = 3
-    steps: int = 3500
-    batch_size: int = 128
-    rate: float = 0.004
-    decay: float = 0.2
-    dropout: float = 0.15
-    activation: str = "relu"
-    embedding_width: int = 4
-    held_share: float = 0.1
+    rate: float = 0.01
     warm_up: float = 0.03
-    beta_2: float = 0.95
-    gate_rate: float = 4.0
-    gate_decay: float = 0.0
-    curve_rate: float = 1.0
-    curve_decay: float = 0.2
-    curve_init: float = 0.03
-    vector_rate: float = 2.0
-    vector_decay: float = 0.2
-    vector_init: float = 0.1
-    init: float = 1.0
 
     def recipe(self, classify: bool) -> Recipe:
-        treatments = {
-            "weights": Treatment(decay=self.decay),
-            "gates": Treatment(self.gate_rate, decay=self.gate_decay),
-            "curves": Treatment(self.curve_rate, decay=self.curve_decay),
-            "vectors": Treatment(self.vector_rate, decay=self.vector_decay),
-        }
-        loss = "log_loss" if classify else "squared_error"
         return Recipe(
-            loss,
+            "log_loss" if classify else "squared_error",
             "adam",
             self.batch_size,
-            beta_2=self.beta_2,
+            beta_2=0.95,
             dropout=self.dropout,
-            treatments=treatments,
+            embedding_dropout=self.embedding_dropout,
+            treatments={
+                "weights": Treatment(decay=self.decay),
+                "gates": Treatment(self.gate_rate, self.gate_l2),
+                "curves": Treatment(0.8, self.curve_l2, 0.2),
+                "vectors": Treatment(1.8, self.vector_l2, 0.2),
+            },
         )
 
 
-def choose_settings(effort: str, rows: int, features: int, classify: bool) -> Settings:
-    batch = min(128, rows)
-    per_epoch = math.ceil(rows / batch)
-    steps = min(max(3500, 12 * per_epoch), 100 * per_epoch)
-    return Settings(batch_size=batch, steps=steps, dropout=0.15 if classify else 0.045)
+def _between(value: float, low: float, high: float) -> float:
+    """From 0 at ``low`` to 1 at ``high``, on a log scale."""
+    return min(max(math.log(value / low) / math.log(high / low), 0.0), 1.0)
+
+
+def choose_settings(effort: str, rows: int, features: int, shares: np.ndarray | None) -> Settings:
+    """``shares`` are those of the classes, or None for regression.
+
+    With many rows for each feature, a network does best to fit closely, and the ensemble averages
+    its noise away. With few, it needs holding back. Each setting moves between those two cases.
+    """
+    members, length, width = EFFORTS[effort]
+    evidence = float(rows)
+    if shares is not None:  # a row says little where one class is nearly certain
+        entropy = -float(np.sum(shares * np.log2(np.maximum(shares, 1e-12))))
+        evidence *= min(max(entropy, 0.01), 1.0)
+    scarcity = 1.0 - _between(evidence / max(features, 1), 70, 500)
+    bulk = _between(evidence, 6_000, 14_000)
+
+    def blend(plentiful: float, scarce: float) -> float:
+        return plentiful + scarcity * (scarce - plentiful)
+
+    batch = min(rows, 32 if rows < 400 else 64 if rows < 1500 else 128 if rows < 100_000 else 256)
+    visits = min(blend(50, 30) * rows, 500_000 * max(rows / 45_000, 1.0) ** 0.75)
+    visits = max(visits * (length if length < 1 else blend(length, 1.0)), rows)
+    noise = 1.0 if shares is not None else 0.3  # of a standardised target, against a class
+    prior = noise * batch / rows
+    return Settings(
+        members=members,
+        width=width,
+        steps=max(200, round(visits / batch)),
+        batch_size=batch,
+        held_share=0.1,
+        knots=33 + 8 * round(8 * bulk),
+        bound=blend(4.0, 1.5),
+        detail=2.0 * bulk,
+        focus=blend(0.0, 0.35),
+        dropout=0.15 * noise,
+        embedding_dropout=blend(0.0, 0.22),
+        decay=blend(0.12, 0.6),
+        gate_l2=blend(0.0, 8.0) * prior,
+        curve_l2=max(blend(5.0, 70.0), 30.0 * bulk) * prior,
+        vector_l2=10.0 * batch / rows,
+        gate_rate=blend(4.0, 2.0),
+        curve_scale=0.003 if scarcity else 0.01,
+        vector_scale=blend(0.1, 0.02),
+        weight_scale=blend(2.0, 3.0),
+    )
 
 
 def initial_network(
     settings: Settings,
     schema: Schema,
     encoding: Encoding,
+    relevance: np.ndarray,
     start: np.ndarray,
     link: str,
     rng: np.random.Generator,
 ) -> Network:
-    """A network whose logits are ``start`` for every row."""
+    """A network whose logits are ``start`` for every row. ``relevance`` is by encoded column."""
 
     def normal(scale: float, *shape: int) -> np.ndarray:
         return np.float32(scale) * rng.standard_normal(shape, np.float32)
 
-    width = settings.embedding_width
+    width, knots = _EMBEDDING_WIDTH, settings.knots
     levels = tuple(schema.features[index].levels for index in encoding.categories)
-    inputs = encoding.width + (width - 1) * (len(encoding.ramps) + len(levels))
+    embedded = np.arange(encoding.width) < len(encoding.ramps) + len(levels)
+    gates = np.repeat((relevance + 0.003) ** settings.focus, np.where(embedded, width, 1))
     # A curve is the centred running sum of its parameters, so one step moves a whole stretch.
-    running = np.tri(KNOTS, dtype=np.float32)
+    basis = np.tri(knots) * (33 / knots) ** 0.5 + settings.detail * np.eye(knots)
     front = Embedding(
-        np.ones(inputs, np.float32),
-        normal(settings.curve_init, KNOTS, len(encoding.ramps) * width),
-        normal(settings.vector_init, sum(levels) * width),
+        (gates * (len(gates) / max(gates @ gates, 1e-9)) ** 0.5).astype(np.float32),
+        normal(settings.curve_scale, knots, len(encoding.ramps) * width),
+        normal(settings.vector_scale, sum(levels) * width),
         levels,
         width,
-        basis=running - running.mean(axis=0),
+        basis=(basis - basis.mean(axis=0)).astype(np.float32),
     )
     front.vectors.reshape(-1, width)[front.offsets] = 0.0  # the slots of unseen levels are neutral
-    sizes = [inputs, *[settings.width] * settings.depth]
-    weights = [normal(settings.init / math.sqrt(max(a, 1)), a, b) for a, b in pairwise(sizes)]
+    sizes = [len(gates), *[settings.width] * settings.depth]
+    weights = [normal(settings.weight_scale / max(a, 1) ** 0.5, a, b) for a, b in pairwise(sizes)]
     return Network(
         [*weights, np.zeros((sizes[-1], len(start)), np.float32)],
         [*(np.zeros(size, np.float32) for size in sizes[1:]), start.astype(np.float32)],
-        (settings.activation,) * settings.depth + (link,),
+        ("relu",) * settings.depth + (link,),
         front,
     )

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from rosenblatt.backends.cpu.ir import I32, I64, Emitter, Pointer, Value
-from rosenblatt.backends.cpu.jit import Int, Kernel, Longs, Reals
+from rosenblatt.backends.cpu.jit import Int, Kernel, Longs, Real, Reals
+from rosenblatt.backends.cpu.layers import activate
 from rosenblatt.backends.cpu.program import Frame
+from rosenblatt.backends.cpu.tile import Matrix
 
 
 def _between(k: Emitter, position: Value, knots: Value) -> tuple[Value, Value]:
@@ -39,8 +41,13 @@ def embed(
     ungated: Reals,
     out: Reals,
     stride: Int,
+    slopes: Reals,
+    rate: Real,
+    seed: Int,
+    first_row: Int,
     *,
     width: int,
+    mode: str,
 ) -> None:
     rows, looked_up = Frame(k).rows, n_curves + n_categories
     for row in k.range(rows):
@@ -56,9 +63,11 @@ def embed(
             mask = k.first_lanes(outputs - looked_up * width - done)
             target.store(looked_up * width + done, source.load(looked_up + done, mask), mask)
     # A second pass, because a wide load stalls if it closely follows narrow stores.
-    for start in k.range(0, rows * stride, stride):
+    drop = (rate, seed, first_row, k.value(0, I64))
+    finish = activate(k, Matrix(out, stride), slopes, drop, "identity", mode)
+    for row in k.range(rows):
         for column in k.range(0, outputs, k.lanes):
-            out.store(start + column, ungated.load(start + column) * gates.load(column))
+            finish(row, column, ungated.load(row * stride + column) * gates.load(column))
 
 
 @Kernel

@@ -17,7 +17,7 @@ def _scramble(x: Value) -> Value:
     return x ^ (x >> 15)
 
 
-def _activate(
+def activate(
     k: Emitter, out: Matrix, slopes: Pointer, drop: tuple[Value, ...], activation: str, mode: str
 ) -> Finish:
     """Store a = f(z); unless ``mode`` is "predict", f'(z) too; in "dropout", both masked."""
@@ -70,7 +70,7 @@ def forward(
 ) -> None:
     """out = f(x @ weights + biases), for the task's rows unless ``fixed_rows`` is given."""
     frame, result, right = Frame(k), Matrix(out, out_stride), Matrix(weights, weights_stride)
-    finish = _activate(k, result, slopes, (rate, seed, first_row, first_column), activation, mode)
+    finish = activate(k, result, slopes, (rate, seed, first_row, first_column), activation, mode)
     rows = k.where(fixed_rows > 0, fixed_rows, frame.rows)
     if not sparse:
         shape, blocks = (rows, fan_in, columns), (rows, depth_block)
@@ -102,15 +102,13 @@ def backward(
     slopes: Reals,
     *,
     width: int,
-    activated: bool,
 ) -> None:
     """out = (errors @ transposed) * slopes, for one tile's width of the layer below."""
     rows, columns = Frame(k).rows, width * k.lanes
     result = Matrix(out, out_stride)
 
     def finish(row: Value, column: Value, total: Value) -> None:
-        if activated:
-            total *= Matrix(slopes, out_stride).at(row, column).load()
+        total *= Matrix(slopes, out_stride).at(row, column).load()
         result.at(row, column).store(0, total)
 
     left, right = Matrix(errors, errors_stride), Matrix(transposed, columns)

@@ -66,7 +66,7 @@ class Forward:
         weights, biases = self.network.weights[layer], self.network.biases[layer]
         activation = self.network.activations[layer]
         x, out = self.values[layer][first:], self.values[layer + 1][first:]
-        mode, slopes, rate, seed = self._training(layer)
+        mode, slopes, rate, seed = self._training(layer + 1)
         block = _depth_block(len(weights), rows, weights.size)
         for start, columns, width in panels(len(biases), self.lanes):
             yield layers.forward(
@@ -81,8 +81,8 @@ class Forward:
                 sparse=self.sparse and layer == 0,
             )
 
-    def _training(self, layer: int) -> tuple[str, np.ndarray | None, float, int]:
-        """A layer's mode, its buffer of slopes, and the rate and seed of its dropout."""
+    def _training(self, level: int) -> tuple[str, np.ndarray | None, float, int]:
+        """How to fill ``values[level]``: the mode, where slopes go, and dropout's rate and seed."""
         return "predict", None, 0.0, 0
 
     def _embed(self, front: Embedding, first: int) -> Iterator[Call]:
@@ -101,7 +101,9 @@ class Forward:
                     sparse=False,
                 )
         arguments = self._embedding_arguments(front, first, knots, front.vectors, self.values[0])
-        yield embedding.embed(self.dtype, *arguments, width=front.width)
+        mode, slopes, rate, seed = self._training(0)
+        drop = (None if slopes is None else slopes[first:], rate, seed, first)
+        yield embedding.embed(self.dtype, *arguments, *drop, width=front.width, mode=mode)
 
     def _embedding_arguments(
         self, front: Embedding, first: int, knots: np.ndarray, vectors: np.ndarray, out: np.ndarray
@@ -127,8 +129,8 @@ class Step(Forward):
         self.slopes = [
             errors
             if self._backward_block(weights) == weights.shape[1]
-            else self.buffer(len(weights))
-            for errors, weights in zip(self.errors[1:], network.weights[1:], strict=False)
+            else self.buffer(errors.shape[1])
+            for errors, weights in zip(self.errors, network.weights, strict=False)
         ]
         # Pages that are never touched, as with most of these, cost nothing.
         self.gradients = blank(network).arrays()
@@ -145,16 +147,12 @@ class Step(Forward):
         ]
         return [by_rows, [Task(calls, 0, self.batch) for calls in self._updates()]]
 
-    def _training(self, layer: int) -> tuple[str, np.ndarray | None, float, int]:
-        if layer == len(self.slopes):
-            return super()._training(layer)
-        rate = self.recipe.dropout
-        return (
-            "dropout" if rate else "train",
-            self.slopes[layer],
-            rate,
-            self.learner.seed + 7919 * layer,
-        )
+    def _training(self, level: int) -> tuple[str, np.ndarray | None, float, int]:
+        if level == len(self.slopes):
+            return super()._training(level)
+        rate = self.recipe.dropout if level else self.recipe.embedding_dropout
+        seed = self.learner.seed + 7919 * level
+        return "dropout" if rate else "train", self.slopes[level], rate, seed
 
     def _backward_block(self, weights: np.ndarray) -> int:
         return _depth_block(weights.shape[1], self.batch, 0)
@@ -179,7 +177,7 @@ class Step(Forward):
     def _back(self, layer: int, first: int, strip: np.ndarray) -> Iterator[Call]:
         weights = self.network.weights[layer]
         errors, out = self.errors[layer + 1][first:], self.errors[layer][first:]
-        slopes, fan_out = self.slopes[layer - 1][first:] if layer else None, weights.shape[1]
+        slopes, fan_out = self.slopes[layer][first:], weights.shape[1]
         for begin, columns, width in panels(len(weights), self.lanes):
             span = width * self.lanes
             for start in range(begin, begin + columns, span):
@@ -187,9 +185,8 @@ class Step(Forward):
                 yield layers.backward(
                     self.dtype,
                     *(errors, stride(errors), fan_out, self._backward_block(weights), strip),
-                    *(out[:, start:], stride(out), None if slopes is None else slopes[:, start:]),
+                    *(out[:, start:], stride(out), slopes[:, start:]),
                     width=width,
-                    activated=slopes is not None,
                 )
 
     def _updates(self) -> Iterator[list[Call]]:

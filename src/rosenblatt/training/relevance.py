@@ -1,0 +1,47 @@
+"""How much each feature alone says of the target: a first guess at the embedding's gates."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rosenblatt.model.learning import Rows
+from rosenblatt.model.table import Encoding
+
+_BINS = 8
+_MOST_ROWS = 10_000
+
+
+def _groups(column: np.ndarray, is_code: bool) -> np.ndarray:
+    if is_code:
+        return column.astype(np.int64)
+    return np.sort(column)[np.arange(1, _BINS) * len(column) // _BINS].searchsorted(column)
+
+
+def _explained(groups: np.ndarray, y: np.ndarray) -> float:
+    """The share of the target's variance that lies between groups, less what chance would give."""
+    sizes = np.bincount(groups)
+    if y.ndim == 1:
+        counts = np.bincount(y)
+        sums = np.bincount(groups * len(counts) + y, minlength=len(sizes) * len(counts))
+        sums = sums.reshape(len(sizes), -1) - np.outer(sizes, counts / len(y))
+        total = len(y) - (counts**2).sum() / len(y)
+    else:
+        y = y - y.mean(axis=0)
+        sums, total = np.transpose([np.bincount(groups, values) for values in y.T]), (y**2).sum()
+    between = ((sums**2).sum(axis=1) / np.maximum(sizes, 1)).sum() / max(total, 1e-30)
+    return max(0.0, between - (np.count_nonzero(sizes) - 1) / len(y))
+
+
+def relevance(encoding: Encoding, data: Rows, unseen: Sequence[np.ndarray]) -> np.ndarray:
+    """From 0 to 1, (members, encoded columns). Each member's leaves out its ``unseen`` rows."""
+    rows = np.arange(0, len(data.y), -(-len(data.y) // _MOST_ROWS))
+    codes = range(len(encoding.ramps), len(encoding.ramps) + len(encoding.categories))
+    groups = np.zeros((encoding.width, len(rows)), np.int64)
+    for index, column in enumerate(data.x[rows].T):
+        groups[index] = _groups(column, index in codes)
+    shares = np.zeros((len(unseen), encoding.width))
+    for member, held in enumerate(unseen):
+        seen = np.flatnonzero(np.isin(rows, held, invert=True))
+        y = data.y[rows[seen]]
+        shares[member] = [_explained(column[seen], y) for column in groups]
+    return (shares + 1e-9) / (shares.max(axis=1, keepdims=True, initial=0.0) + 1e-9)
