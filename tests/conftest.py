@@ -14,3 +14,16 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real tables are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="module")
+def client():
+    """Two worker processes on loopback. A nanny replaces one that is killed."""
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client

@@ -1,17 +1,6 @@
 import pytest
 
-distributed = pytest.importorskip("distributed")
-
-
-@pytest.fixture(scope="package")
-def client():
-    """Two worker processes on loopback. A nanny replaces one that is killed."""
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        distributed.Client(cluster) as client,
-    ):
-        yield client
+pytest.importorskip("distributed")
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 import os
 import signal
+from itertools import pairwise
 
 import dask
 import dask.array as da
@@ -40,7 +41,7 @@ def awkward(frame):
     """Sorted by class, in partitions that are empty, uneven and mostly of one class."""
     frame = frame.sort_values("label", ignore_index=True)
     ends = (np.array([0, 0, 0.01, 0.25, 0.25, 0.5, 0.95, 1]) * len(frame)).astype(int)
-    parts = [dask.delayed(frame[start:end]) for start, end in zip(ends, ends[1:], strict=False)]
+    parts = [dask.delayed(frame[start:end]) for start, end in pairwise(ends)]
     return frame, dd.from_delayed(parts, meta=frame[:0])
 
 

@@ -96,6 +96,7 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     add("--members", type=_count(1000), metavar="N", help="networks in the ensemble")
     add("--hidden", type=_WIDTHS, metavar="64,64", help="the layers of --model mlp; default: 100")
     add("--device", default="cpu", help="cpu (default) or cuda")
+    add("--scheduler", metavar="ADDRESS", help="train on this Dask cluster")
 
 
 def _predict(parser: argparse.ArgumentParser) -> None:

@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from argparse import Namespace
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,13 +15,15 @@ import polars as pl
 
 from rosenblatt.cli.console import say, show, show_table
 from rosenblatt.cli.files import check_outputs, read_options, table_name, writing
+from rosenblatt.cli.large import Rest
 from rosenblatt.cli.leaks import telling_columns
 from rosenblatt.cli.models import fingerprint, held_out_scores
-from rosenblatt.cli.target import Target, study_target
+from rosenblatt.cli.target import Target, checked_weights, study_target
 from rosenblatt.model.schema import Schema
 from rosenblatt.report.scores import baseline_facts
 from rosenblatt.report.wording import column_rows, counted, score_rows
 from rosenblatt.tables.extraction import Extractor
+from rosenblatt.tables.memory import memory_budget
 from rosenblatt.tables.names import find_column, find_columns, listed
 from rosenblatt.tables.reading import TypedTable, read_typed
 from rosenblatt.tables.words import MISSING
@@ -30,7 +33,7 @@ _MOST_COLUMNS_SHOWN = 100
 _LEAK_CELLS = 2_000_000
 #: The options that not every kind of model takes.
 _TAKEN_BY = {
-    **dict.fromkeys(("effort", "width", "depth", "members"), ("ensemble",)),
+    **dict.fromkeys(("effort", "width", "depth", "members", "scheduler"), ("ensemble",)),
     "time_limit": ("ensemble", "mlp"),
     "hidden": ("mlp",),
 }
@@ -47,6 +50,8 @@ class Data:
     weight: np.ndarray | None
     groups: np.ndarray | None
     roles: dict[str, str]  # the columns of X that weigh or group the rows
+    rows: int
+    rest: Rest | None  # of a table too large for memory; the above is then a sample
 
     def indexed(self, classes: np.ndarray | None) -> np.ndarray:
         """The targets as floats, or as positions among the classes."""
@@ -58,11 +63,12 @@ class Data:
 
 def run(args: Namespace) -> None:
     out = check(args)
-    data = read(args)
-    estimator, fit = prepare(args, data)
-    notes = introduce(data, fit)
-    started = time.monotonic()
-    estimator._train(fit)
+    with _connected(args.scheduler) as cluster:
+        data = read(args, min(memory_budget(), cluster.budget if cluster else sys.maxsize))
+        estimator, fit = prepare(args, data, cluster)
+        notes = introduce(data, fit)
+        started = time.monotonic()
+        estimator._train(fit)
     say(f"Trained in {time.monotonic() - started:.1f} s.")
     estimator._fitted().model.facts.update(known_facts(args, data, fit), notes=notes)
     _refuse_unnamed(args, out)  # it may have appeared meanwhile
@@ -70,7 +76,8 @@ def run(args: Namespace) -> None:
         estimator.save(out)
     say(f"Saved the model as {out}")
     if args.report:
-        report(args, data, estimator, fit.unseen)
+        unseen = [fit.sampled[rows] for rows in fit.unseen] if data.rest else fit.unseen
+        report(args, data, estimator, unseen)
     summarise(estimator._fitted().model.facts)
 
 
@@ -84,6 +91,8 @@ def check(args: Namespace) -> str:
             raise ValueError(f"{flag} applies only to --model {' or '.join(models)}.")
     if args.model == "perceptron" and args.device != "cpu":
         raise ValueError("A perceptron trains only on the CPU. Leave out --device.")
+    if args.scheduler is not None and args.device != "cpu":
+        raise ValueError("A cluster trains on CPUs. Leave out --device or --scheduler.")
     file = Path("model" if args.table == "-" else table_name(args.table))
     file = Path(file.stem) if file.suffix.lower() in _PACKED else file
     out = f"{file.stem}.safetensors" if args.out is None else args.out
@@ -99,7 +108,15 @@ def _refuse_unnamed(args: Namespace, out: str) -> None:
         raise ValueError(f"{out} exists. Give --out {out} to replace it, or another name.")
 
 
-def read(args: Namespace, max_rows: int | None = None) -> Data:
+def _connected(address: str | None) -> Any:
+    if address is None:
+        return nullcontext()
+    from rosenblatt.dask.sending import connected
+
+    return connected(address)
+
+
+def read(args: Namespace, budget: int) -> Data:
     options = read_options(args)
     table = read_typed(
         args.table,
@@ -107,7 +124,7 @@ def read(args: Namespace, max_rows: int | None = None) -> Data:
         target=args.target[0],
         categorical=args.categorical,
         ignore=args.ignore,
-        max_rows=max_rows,
+        budget=budget,
     )
     for note in table.notes:
         say(note)
@@ -119,13 +136,17 @@ def read(args: Namespace, max_rows: int | None = None) -> Data:
         raise ValueError(f"{table_name(args.table)} has only one column. Is the --separator right?")
     target = study_target(table, args.task, options.markers)
     used = target.values.is_not_null().to_numpy()
-    if not used.all():
-        first = table.places(int(used.argmin()))
-        say(f"Left out {counted((~used).sum(), 'row')} with an empty target (first: {first}).")
     weights = _weights(table, weight, used) if weight else None
-    if weights is not None and (idle := used & (weights == 0)).any():
-        say(f"Left out {counted(idle.sum(), 'row')} of zero weight.")
-        used = used & ~idle
+    empty, idle = int((~used).sum()), 0 if weights is None else int((weights[used] == 0).sum())
+    first, rows, rest = table.places(int(used.argmin())), len(used), None
+    used = used if weights is None else used & (weights != 0)
+    if table.overflow:
+        rest, rows = Rest(table, table.overflow, target, weight, group, used), table.overflow.rows
+        empty, idle, first = rest.tally()
+    if empty:
+        say(f"Left out {counted(empty, 'row')} with an empty target (first: {first}).")
+    if idle:
+        say(f"Left out {counted(idle, 'row')} of zero weight.")
     return Data(
         table,
         target,
@@ -134,6 +155,8 @@ def read(args: Namespace, max_rows: int | None = None) -> Data:
         None if weights is None else weights[used],
         _groups(table.frame[group])[used] if group else None,
         {name: role for name, role in ((weight, "weights"), (group, "groups")) if name},
+        rows - empty - idle,
+        rest,
     )
 
 
@@ -142,14 +165,7 @@ def _named(wanted: list[str], names: list[str]) -> list[str]:
 
 
 def _weights(table: TypedTable, name: str, used: np.ndarray) -> np.ndarray:
-    column = table.frame[name].cast(pl.String).cast(pl.Float64, strict=False)
-    weights = column.to_numpy()
-    if (wrong := used & ~(np.isfinite(weights) & (weights >= 0))).any():
-        row = int(wrong.argmax())
-        raise ValueError(
-            f"{table.places(row)}, column {name!r}: a weight must be a number, zero or more, "
-            f"not {table.raw[name][row] or ''!r}."
-        )
+    weights = checked_weights(table.frame[name], table.raw[name], table.places, used)
     if not weights[used].any():
         raise ValueError(f"Every weight in {name!r} is zero.")
     return weights
@@ -161,7 +177,7 @@ def _groups(column: pl.Series) -> np.ndarray:
     return np.where(np.isnan(ranks), -1 - np.arange(len(ranks)), ranks).astype(np.int64)
 
 
-def prepare(args: Namespace, data: Data, **how: Any) -> tuple[Any, Any]:
+def prepare(args: Namespace, data: Data, cluster: Any) -> tuple[Any, Any]:
     """The estimator, and the fit that its ``_train`` will run."""
     # scikit-learn takes a second to import, which a mistake in the table need not wait for.
     from rosenblatt.estimators.table_inputs import MOST_CLASSES
@@ -202,21 +218,34 @@ def prepare(args: Namespace, data: Data, **how: Any) -> tuple[Any, Any]:
         )
     else:
         estimator = TabularRegressor(**options)
+    return estimator, _set_up(args, data, estimator, cluster)
+
+
+def _set_up(args: Namespace, data: Data, estimator: Any, cluster: Any) -> Any:
+    how: dict[str, Any] = {"spellings": data.table.spellings}
     if args.model != "ensemble":
         from rosenblatt.cli.plain import PlainFit
 
+        if data.rest:
+            raise ValueError(
+                f"{table_name(args.table)} is too large for memory, and --model {args.model} needs "
+                "it whole. Leave out --model: the ensemble can stream it."
+            )
         how["make_fit"] = partial(PlainFit, args.hidden or (100,) if args.model == "mlp" else ())
-    spellings = data.table.spellings
-    fit = estimator._prepare(
-        data.X, data.y, data.weight, groups=data.groups, spellings=spellings, **how
-    )
-    return estimator, fit
+    elif cluster:
+        from rosenblatt.dask.sending import SentInShards, SentWhole
+
+        how["make_fit"] = partial(SentInShards if data.rest else SentWhole, cluster)
+    if data.rest:
+        say("The table is too large for memory, so it is shuffled through a temporary file.")
+        return data.rest.prepare(estimator, data.X, data.y, data.weight, **how)
+    return estimator._prepare(data.X, data.y, data.weight, groups=data.groups, **how)
 
 
 def introduce(data: Data, fit: Any) -> list[str]:
     """Show how the table was read. Returns the warnings, which the report repeats."""
     schema, target, name = fit.schema, data.target, data.target.column.name
-    say(f"Read {counted(len(data.y), 'row')}; using {counted(len(schema.used), 'column')}:")
+    say(f"Read {counted(data.rows, 'row')}; using {counted(len(schema.used), 'column')}:")
     rows = column_rows(schema, data.X, data.roles)
     show_table(rows[: _MOST_COLUMNS_SHOWN + 1], sys.stderr)
     if (more := len(rows) - 1 - _MOST_COLUMNS_SHOWN) > 0:
@@ -247,6 +276,7 @@ def introduce(data: Data, fit: Any) -> list[str]:
 
 def _row_weights(args: Namespace, data: Data, y: np.ndarray) -> np.ndarray:
     weight = np.ones(len(y)) if data.weight is None else data.weight
+    weight = weight * data.rest.standing() if data.rest else weight
     return weight / np.bincount(y, weight)[y] if args.balanced else weight
 
 
@@ -255,8 +285,8 @@ def known_facts(args: Namespace, data: Data, fit: Any) -> dict[str, Any]:
     y, held = data.indexed(fit.classes), np.unique(np.concatenate(fit.unseen))
     return {
         "target": Schema((data.target.column,)).to_json(),
-        "rows": len(y),
-        "fingerprint": fingerprint(y),
+        "rows": data.rows,
+        "fingerprint": None if data.rest else fingerprint(y),
         "roles": data.roles,
         "balanced": args.balanced,
         "baseline": baseline_facts(y, _row_weights(args, data, y), held),
@@ -273,7 +303,7 @@ def report(args: Namespace, data: Data, estimator: Any, unseen: list[np.ndarray]
     content = Report(
         target=data.target.column.name,
         table=table_name(args.table),
-        rows=len(y),
+        rows=data.rows,
         held_out=True,
         scores=held_out_scores(model.facts),
         columns=column_rows(model.schema, data.X, data.roles),

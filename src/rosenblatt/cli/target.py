@@ -9,6 +9,7 @@ import polars as pl
 from rosenblatt.model.schema import Column, Spelling
 from rosenblatt.tables.inference import ID_NAME, is_counter
 from rosenblatt.tables.reading import TypedTable
+from rosenblatt.tables.sources.base import Places
 
 _FEW_VALUES = 10
 _MOST_CODES = 200
@@ -65,6 +66,20 @@ def study_target(table: TypedTable, task: str | None, markers: tuple[str, ...]) 
         only = f"is {present[0]!r}" if len(present) else "is missing"
         raise ValueError(f"The target {name!r} {only} in every row, so there is nothing to learn.")
     return Target(column, values, why)
+
+
+def checked_weights(
+    typed: pl.Series, raw: pl.Series, places: Places, used: np.ndarray
+) -> np.ndarray:
+    """A column as weights, which only the rows in ``used`` must have."""
+    weights = typed.cast(pl.String).cast(pl.Float64, strict=False).to_numpy()
+    if (wrong := used & ~(np.isfinite(weights) & (weights >= 0))).any():
+        row = int(wrong.argmax())
+        raise ValueError(
+            f"{places(row)}, column {raw.name!r}: a weight must be a number, zero or more, "
+            f"not {raw[row] or ''!r}."
+        )
+    return weights
 
 
 def _guess_task(name: str, numbers: pl.Series, spelling: Spelling) -> tuple[str, str]:

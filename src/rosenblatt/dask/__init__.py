@@ -1,4 +1,4 @@
-"""Train on a Dask cluster, and predict lazily. Needs the extra: ``pip install rosenblatt[dask]``."""
+"""Train on a Dask cluster, and predict lazily. Needs the extra ``dask``."""
 
 try:
     import distributed  # noqa: F401

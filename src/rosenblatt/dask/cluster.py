@@ -1,7 +1,9 @@
 """The few things that training asks of a Dask client."""
 
+import time
 import warnings
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from operator import getitem
 from typing import Any
 
@@ -13,6 +15,7 @@ from rosenblatt.training.shards import Shard, join
 
 _FAN = 16  # the most inputs or outputs of one task
 _PATIENCE = 30  # seconds to wait for a first worker
+_TRIES = 4
 
 
 class Cluster:
@@ -44,13 +47,29 @@ class Cluster:
 
     def submit(self, function: Callable[..., Any], *args: Any, slot: int | None = None) -> Future:
         """A task that prefers a slot's worker, but runs anywhere once that one is gone."""
-        place: dict[str, Any] = {}
-        if slot is not None:
-            place = {"workers": [self.slots[slot % len(self.slots)]], "allow_other_workers": True}
+        place = {} if slot is None else {"workers": [self.at(slot)], "allow_other_workers": True}
         with warnings.catch_warnings():
             # Dask would have us scatter large weights, but scattered data dies with its worker.
             warnings.filterwarnings("ignore", "Sending large graph")
-            return self.client.submit(function, *args, pure=False, **place)
+            given = [arg.future() if isinstance(arg, Sent) else arg for arg in args]
+            return self.client.submit(function, *given, pure=False, **place)
+
+    def at(self, slot: int) -> str:
+        return self.slots[slot % len(self.slots)]
+
+    def results(self, start: Callable[[], list[Future]]) -> list[Any]:
+        """Dask cancels a task whose `Sent` input is lost. Submitting it again sends that again."""
+        for _ in range(_TRIES):
+            try:
+                return self.gather(start())
+            except CancelledError:
+                time.sleep(0.5)  # for the news of what is lost to arrive
+        raise OSError("The cluster keeps losing the rows. Are its workers short of memory?")
+
+    def shard_count(self, rows: int, size: int) -> int:
+        """Equally many for every slot, unless there are very few rows."""
+        slots = len(self.slots)
+        return min(slots * -(-size // (slots * block_bytes(self.budget))), -(-rows // 100))
 
     def map(self, function: Callable[..., Any], items: Sequence[Any], *shared: Any) -> list[Future]:
         return [self.submit(function, item, *shared) for item in items]
@@ -66,13 +85,9 @@ class Cluster:
         return futures[0]
 
     def shuffle(self, shards: Sequence[Future], seed: int) -> list[Future]:
-        """Deal the rows at random into equal shards.
-
-        Shard ``i`` is on slot ``i``, and every slot gets equally many.
-        """
+        """Deal the rows at random into equal shards. Shard ``i`` is on slot ``i``."""
         rows, size = np.sum(self.gather(self.map(_measure, shards)), axis=0).tolist()
-        slots = len(self.slots)
-        count = min(slots * -(-size // (slots * block_bytes(self.budget))), -(-rows // 100))
+        count = self.shard_count(rows, size)
         dealt = self._deal(shards, range(count), np.random.SeedSequence(seed))
         # Waiting here keeps the shuffle out of the pace of training.
         self.gather(self.map(_measure, dealt))
@@ -92,6 +107,21 @@ class Cluster:
             joined = [self.submit(join, *pieces[i::count], slot=group[i]) for i in range(count)]
             dealt += joined if len(group) == 1 else self._deal(joined, group, *seed.spawn(1))
         return dealt
+
+
+class Sent:
+    """Data of this process that `Cluster.submit` sends to a slot, whenever no worker has it."""
+
+    def __init__(self, cluster: Cluster, make: Callable[[], Any], slot: int) -> None:
+        self._cluster, self._make, self._slot = cluster, make, slot
+        self._future: Future | None = None
+
+    def future(self) -> Future:
+        if self._future is None or self._future.status != "finished":
+            client, home = self._cluster.client, self._cluster.at(self._slot)
+            workers = [home] if home in client.nthreads() else None
+            [self._future] = client.scatter([self._make()], workers, hash=False)
+        return self._future
 
 
 def _measure(shard: Shard) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from distributed import Future
 
 from rosenblatt.backends import Engine, make_engine
 from rosenblatt.backends.cpu.engine import CpuEngine
-from rosenblatt.dask.cluster import Cluster
+from rosenblatt.dask.cluster import Cluster, Sent
 from rosenblatt.model.learning import Learner, Recipe, Rows
 from rosenblatt.training.loop import step_sizes
 from rosenblatt.training.shards import Shard
@@ -60,8 +60,8 @@ class MemberEngine:
     def __init__(
         self,
         cluster: Cluster,
-        data: Future | None,
-        judged: Future,
+        data: Future | Sent | None,
+        judged: Future | Sent,
         learners: list[Learner],
         recipe: Recipe,
     ) -> None:
@@ -88,9 +88,9 @@ class MemberEngine:
         ]
         return self._each(tasks, self._judged)
 
-    def _each(self, tasks: Sequence[partial], data: Future | None) -> list:
+    def _each(self, tasks: Sequence[partial], data: Future | Sent | None) -> list:
         submit = self._cluster.submit
-        return self._cluster.gather([submit(task, data, slot=i) for i, task in enumerate(tasks)])
+        return self._cluster.results(lambda: [submit(t, data, slot=i) for i, t in enumerate(tasks)])
 
     def gradient(self, data: Rows) -> tuple[float, list[np.ndarray]]:
         raise NotImplementedError("Only stochastic solvers run on a cluster.")
@@ -114,7 +114,7 @@ class Outcome(NamedTuple):
 
 
 def _local_steps(
-    start: Start, shard: Shard, seed: tuple[int, ...], visited: int, count: int, replica: int
+    seed: tuple[int, ...], visited: int, count: int, replica: int, start: Start, shard: Shard
 ) -> Outcome:
     """Train on the next ``count`` rows of an endless shuffle, of which ``visited`` are done."""
     allowed = shard.allowed(start.barred)
@@ -152,8 +152,8 @@ class Spread(NamedTuple):
     """A table whose rows have been shuffled over the workers."""
 
     cluster: Cluster
-    shards: list[Future]
-    judged: Future
+    shards: Sequence[Future | Sent]
+    judged: Future | Sent
     seed: int
 
 
@@ -196,33 +196,35 @@ class RoundEngine(MemberEngine):
         return losses.tolist()
 
     def _play_round(self, rows: int, rate: np.ndarray) -> list[float]:
-        cluster, shards, _, seed = self._spread
         numbers = self._step + 1.0 + np.arange(len(rate))
         rates = np.stack([rate, step_sizes(self.recipe, rate, numbers)], axis=1)
-        counts = [(rows + replica) // self.replicas for replica in range(self.replicas)]
-        means = []
-        for member, learner in enumerate(self._learners):
-            start: Start | Future
-            start = Start(learner, self.recipe, self._barred[member], rates, self._step)
-            if self.replicas > 2:  # sent once, and passed on between the workers
-                start = cluster.submit(partial(_same, start))
-            outcomes = []
-            for replica, count in enumerate(filter(None, counts)):
-                at = (self._round + member * self.replicas + replica) % len(shards)
-                work = partial(
-                    _local_steps,
-                    seed=(seed, member, at),
-                    visited=int(self._visited[member, at]),
-                    count=count,
-                    replica=replica,
-                )
-                outcomes.append(cluster.submit(work, start, shards[at], slot=at))
-                self._visited[member, at] += count
-            means.append(cluster.reduce(average, outcomes))
-        results = cluster.gather(means)
+        members, replicas = len(self._learners), min(self.replicas, rows)
+        counts = (rows + np.arange(replicas)) // replicas
+        # Neighbouring shards are on different slots, and each replica moves on by one a round.
+        places = self._round + np.arange(members * replicas).reshape(members, replicas)
+        places %= len(self._spread.shards)
+        results = self._cluster.results(
+            lambda: [self._submit(m, rates, counts, places[m]) for m in range(members)]
+        )
+        np.add.at(self._visited, (np.arange(members)[:, None], places), counts)
         self._learners = [outcome.learner for outcome in results]
         self._round, self._step = self._round + 1, self._step + len(rate)
         return [outcome.loss * rows / max(outcome.rows, 1) for outcome in results]
+
+    def _submit(
+        self, member: int, rates: np.ndarray, counts: np.ndarray, places: np.ndarray
+    ) -> Future:
+        cluster, shards, _, seed = self._spread
+        start: Start | Future
+        start = Start(self._learners[member], self.recipe, self._barred[member], rates, self._step)
+        if len(counts) > 2:  # sent once, and passed on between the workers
+            start = cluster.submit(partial(_same, start))
+        outcomes = []
+        for replica, (count, at) in enumerate(zip(counts.tolist(), places.tolist(), strict=True)):
+            visited = int(self._visited[member, at])
+            work = partial(_local_steps, (seed, member, at), visited, count, replica)
+            outcomes.append(cluster.submit(work, start, shards[at], slot=at))
+        return cluster.reduce(average, outcomes)
 
 
 def _same(start: Start) -> Start:

@@ -15,10 +15,9 @@ from rosenblatt.dask.cluster import Cluster
 from rosenblatt.dask.engines import RoundEngine, Spread, placeholder, without_inputs
 from rosenblatt.dask.partitions import Partitions, whole
 from rosenblatt.estimators.labels import class_indices, class_weights, classes_of
-from rosenblatt.estimators.streaming import Part
 from rosenblatt.model.learning import Learner, Rows
 from rosenblatt.training.mlp.stochastic import StochasticFit
-from rosenblatt.training.shards import Shard, join
+from rosenblatt.training.shards import Part, Shard, join
 
 _MOST_HELD = 50_000  # rows; more would tell little more
 

@@ -11,8 +11,7 @@ from distributed import Future
 
 from rosenblatt.dask.cluster import Cluster
 from rosenblatt.estimators import table_inputs as inputs
-from rosenblatt.estimators.streaming import Part
-from rosenblatt.training.shards import stack
+from rosenblatt.training.shards import Part, stack
 
 
 class Partitions(NamedTuple):

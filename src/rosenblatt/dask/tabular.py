@@ -1,7 +1,7 @@
 """The tabular estimators on a cluster. Workers set the fit up, and the client leads it."""
 
 from collections.abc import Callable, Iterable
-from copy import copy
+from copy import copy, deepcopy
 from functools import partial
 from operator import attrgetter, itemgetter
 from typing import Any
@@ -14,31 +14,49 @@ from rosenblatt.backends import Engine
 from rosenblatt.dask.cluster import Cluster
 from rosenblatt.dask.engines import MemberEngine, RoundEngine, Spread, placeholder, without_inputs
 from rosenblatt.dask.partitions import Partitions, choose, whole
-from rosenblatt.estimators.streaming import Part, PartReader, prepare_sampled
+from rosenblatt.estimators.streaming import PartReader, prepare_sampled
 from rosenblatt.model.learning import Learner, Recipe
 from rosenblatt.tables.frames import as_frame, open_table
+from rosenblatt.tables.inference import forced_columns
 from rosenblatt.tables.memory import fitting_cost, sample_rows
 from rosenblatt.tables.names import find_columns
 from rosenblatt.tables.sampling import Drawn, Sampler
 from rosenblatt.training.ensemble import EnsembleFit, Options
 from rosenblatt.training.loop import Block
-from rosenblatt.training.shards import Shard
+from rosenblatt.training.shards import Part, Shard
 from rosenblatt.training.streaming import SampledFit
 
-_MOST_BOOST = 2.0  # of the recipe's learning rate, where replicas are averaged
+MOST_BOOST = 2.0  # of the recipe's learning rate, where replicas are averaged
 
 
 class MemberFit(EnsembleFit):
+    """A worker sets it up, and the client runs a copy that has no inputs."""
+
     make_engine: Callable[[list[Learner], Recipe], Engine]
+    first: list[Learner]
 
     def engine(self, learners: list[Learner], recipe: Recipe) -> Engine:
         return self.make_engine(learners, recipe)
 
+    def _learners(self) -> list[Learner]:
+        return self.first
 
-class RoundFit(MemberFit, SampledFit):
+    def for_client(self) -> "MemberFit":
+        light = copy(self)
+        light.rng = deepcopy(self.rng)  # a task must not change its input
+        light.first = EnsembleFit._learners(light)
+        light.data = light.judged = without_inputs(self.data)
+        return light
+
+
+class RoundFit(SampledFit):
     def blocks(self, steps: int) -> Iterable[Block]:
         order = placeholder(steps * self.settings.batch_size)
         yield Block(self.data, [order] * self.settings.members)
+
+
+class _SpreadFit(MemberFit, RoundFit):
+    pass
 
 
 def by_members(cluster: Cluster, estimator: Any, options: Options, table: Partitions) -> MemberFit:
@@ -46,7 +64,7 @@ def by_members(cluster: Cluster, estimator: Any, options: Options, table: Partit
     rows = cluster.submit(whole, *table.parts)
     there = cluster.submit(partial(_prepare_whole, estimator, options), rows)
     data = cluster.submit(attrgetter("data"), there)
-    fit = cluster.submit(_for_client, there).result()
+    fit = cluster.submit(MemberFit.for_client, there).result()
     fit.make_engine = partial(MemberEngine, cluster, data, data)
     return fit
 
@@ -62,11 +80,11 @@ def by_rounds(cluster: Cluster, estimator: Any, options: Options, table: Partiti
     prepare = partial(_prepare_sample, estimator, options, table.rows)
     there = cluster.submit(prepare, sample, chosen)
     judged = cluster.submit(attrgetter("judged"), cluster.submit(itemgetter(0), there))
-    light = cluster.submit(_for_client, cluster.submit(itemgetter(0), there))
+    light = cluster.submit(MemberFit.for_client, cluster.submit(itemgetter(0), there))
     encoded = cluster.map(_encode, table.parts, light, cluster.submit(itemgetter(1), there))
     fit = light.result()
     spread = Spread(cluster, cluster.shuffle(encoded, options.seed), judged, options.seed)
-    fit.make_engine = partial(RoundEngine, spread, fit.barred, fit.settings.steps, _MOST_BOOST)
+    fit.make_engine = partial(RoundEngine, spread, fit.barred, fit.settings.steps, MOST_BOOST)
     return fit
 
 
@@ -77,18 +95,9 @@ def _prepare_whole(estimator: Any, options: Options, part: Part) -> MemberFit:
     return estimator._prepare(*part[:3], make_fit=make_fit)
 
 
-def _for_client(fit: MemberFit) -> MemberFit:
-    light = copy(fit)
-    light.data = light.judged = without_inputs(fit.data)
-    return light
-
-
 def _draw(estimator: Any, size: int, cut: float, part: Part) -> Sampler:
     table = open_table(part.table)
-    forced = estimator.categorical_features
-    forced = find_columns(
-        None if isinstance(forced, str) and forced == "auto" else forced, table.names
-    )
+    forced = forced_columns(estimator.categorical_features, table.names)
     ignored = find_columns(estimator.ignore_features, table.names)
     # Columns go by position here, so that none can take the target's name.
     columns = {str(at): table.column(at) for at in range(len(table.names)) if at not in ignored}
@@ -115,7 +124,7 @@ def _select(part: Part, chosen: tuple[np.ndarray, np.ndarray]) -> Part:
 def _prepare_sample(
     estimator: Any, options: Options, rows: int, sample: Part, chosen: tuple[np.ndarray, np.ndarray]
 ) -> tuple[RoundFit, PartReader]:
-    return prepare_sampled(estimator, sample, *chosen, rows, RoundFit, options)
+    return prepare_sampled(estimator, sample, *chosen, rows, _SpreadFit, options)
 
 
 def _encode(part: Part, fit: RoundFit, read: PartReader) -> Shard:

@@ -6,17 +6,19 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from copy import copy
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rosenblatt.backends.cpu.threads import thread_count
 from rosenblatt.estimators import table_inputs as inputs
 from rosenblatt.model.schema import Schema
+from rosenblatt.tables import memory
 from rosenblatt.tables.extraction import Extractor
-from rosenblatt.tables.memory import block_bytes
-from rosenblatt.training.ensemble import EnsembleFit, Examples, Options
-from rosenblatt.training.shards import Shard
+from rosenblatt.tables.inference import forced_columns
+from rosenblatt.tables.names import find_column
+from rosenblatt.training.ensemble import Examples, Options
+from rosenblatt.training.shards import Part, Shard
 from rosenblatt.training.streaming import SampledFit, Spill, StreamedFit
 
 if TYPE_CHECKING:
@@ -25,15 +27,6 @@ if TYPE_CHECKING:
 # Of a time limit. Encoding a row is so much faster than training on it that this yields more
 # rows than the rest of the time can use.
 _ENCODING_SHARE = 0.15
-
-
-class Part(NamedTuple):
-    """Some raw rows, none of which lacks its target or its weight."""
-
-    table: Any
-    y: np.ndarray
-    weight: np.ndarray | None
-    ids: np.ndarray  # int64: positions in the whole table, or hashes of the rows' groups
 
 
 def class_totals(part: Part) -> Counter[Any]:
@@ -85,7 +78,7 @@ def prepare_sampled(
     positions: np.ndarray,
     uniform: np.ndarray,
     total_rows: int,
-    kind: type[SampledFit],
+    kind: Callable[..., SampledFit],
     options: Options,
     grouped: bool = False,
     **given: Any,
@@ -113,34 +106,37 @@ def prepare_sampled(
     # Rows without a target or a weight are as common in the table as in the sample.
     total_rows = max(round(total_rows * drawn.sum() / max(uniform.sum(), 1)), len(examples.y))
     ids = sample.ids[rows[drawn]]
-    return kind(schema, examples, classes, options, validation, total_rows, ids, grouped), read
+    fit = kind(schema, examples, classes, options, validation, total_rows, ids, grouped)
+    fit.sampled = rows[drawn]
+    return fit, read
 
 
-def fit_overflow(
+def prepare_overflow(
     estimator: Any,
     sample: Part,
     kept: np.ndarray,
     overflow: "Overflow",
     to_part: Callable[["Chunk", Schema | None], Part],
-    grouped: bool = False,
+    labels: list[str],
+    grouped: bool,
+    make_fit: Callable[..., StreamedFit] = StreamedFit,
     **given: Any,
-) -> EnsembleFit:
-    """Train on all of ``overflow``. ``sample`` holds the rows ``kept`` of its sample.
+) -> StreamedFit:
+    """A fit on all of ``overflow``. ``sample`` holds the rows ``kept`` of its sample.
 
-    ``to_part`` gives a chunk's usable rows; without a schema, their table is not looked at.
+    ``to_part`` gives a chunk's usable rows; without a schema, from the columns ``labels`` alone.
     """
     options, threads = estimator._options(), thread_count(estimator.n_jobs)
     if options.deadline is not None:
         options.deadline = overflow.began + estimator.time_limit
     with closing(overflow.copy):
-        settled = balanced(
-            estimator, lambda: overflow.map(lambda c: class_totals(to_part(c, None)), threads)
-        )
+        totals = overflow.map(lambda chunk: class_totals(to_part(chunk, None)), columns=labels)
+        settled = balanced(estimator, lambda: totals)
         uniform = overflow.uniform[kept]
         rows = round(overflow.rows * uniform.sum() / overflow.uniform.sum())
         fit, read = prepare_sampled(
             *(settled, sample, overflow.positions[kept], uniform, rows),
-            *(StreamedFit, options, grouped),
+            *(make_fit, options, grouped),
             **given,
         )
 
@@ -152,9 +148,9 @@ def fit_overflow(
         share = _affordable(overflow, options.deadline, time.monotonic() - began)
         if share * overflow.rows > overflow.uniform.sum() or share == 1:
             shards = overflow.map(lambda c: encode(to_part(c, fit.schema)), threads, share)
-        fit.spill = Spill(filter(None, shards), block_bytes(overflow.budget), fit.rng.spawn(1)[0])
-    with closing(fit.spill):
-        estimator._train(fit)
+        fit.spill = Spill(
+            filter(None, shards), memory.block_bytes(overflow.budget), fit.rng.spawn(1)[0]
+        )
     return fit
 
 
@@ -174,8 +170,7 @@ def fit_query(
     """Fit to a Polars ``LazyFrame``, whose columns include the target, weights and groups."""
     import polars as pl
 
-    from rosenblatt.tables.names import find_column, find_columns
-    from rosenblatt.tables.overflow import Chunk, gather
+    from rosenblatt.tables.overflow import Chunk, gather, group_ids
 
     names, roles = query.collect_schema().names(), {}
     for role, name in {"y": target, "sample_weight": weight, "groups": groups}.items():
@@ -183,28 +178,26 @@ def fit_query(
             raise ValueError(f"Where y names a column, {role} must name one too.")
         roles[role] = None if name is None else names[find_column(name, names)]
     target, weight, groups = roles["y"] or "", roles["sample_weight"], roles["groups"]
-    features = [name for name in names if name not in roles.values()]
-    forced = estimator.categorical_features
-    forced = None if isinstance(forced, str) and forced == "auto" else forced
-    categorical = [features[at] for at in find_columns(forced, features)]
-    frame, _, overflow = gather(_checked(query, roles), target, categorical)
+    labels = [name for name in names if name in roles.values()]
+    features = [name for name in names if name not in labels]
+    categorical = [features[at] for at in forced_columns(estimator.categorical_features, features)]
+    frame, _, overflow = gather(_checked(query, roles), memory.memory_budget(), target, categorical)
     if frame.is_empty():
         raise ValueError("The table has no rows.")
 
     def to_part(chunk: Chunk, _: Schema | None = None) -> Part:
-        rows, ids = chunk.frame, chunk.positions
-        if groups is not None:
-            ids = rows[groups].cast(pl.String).hash().to_numpy().view(np.int64)
+        rows = chunk.frame
         weights = None if weight is None else rows[weight].cast(pl.Float64).to_numpy()
-        return Part(rows[features], rows[target].to_numpy(), weights, ids)
+        table = pl.DataFrame([column for column in rows if column.name not in labels])
+        return Part(table, rows[target].to_numpy(), weights, group_ids(chunk, groups))
 
     if overflow is None:
         y, weights, grouped = (name and frame[name].to_numpy() for name in roles.values())
         estimator.fit(frame[features], y, weights, groups=grouped, **validation)
         return
     sample = to_part(Chunk(frame, overflow.positions, overflow.positions))
-    everything = np.arange(len(frame))
-    fit_overflow(estimator, sample, everything, overflow, to_part, groups is not None, **validation)
+    reading = (np.arange(len(frame)), overflow, to_part, labels, groups is not None)
+    estimator._train(prepare_overflow(estimator, sample, *reading, **validation))
 
 
 def _checked(query: Any, roles: Mapping[str, str | None]) -> Iterator[tuple[Any, np.ndarray]]:

@@ -84,7 +84,7 @@ def _read(
                 pairs = zip(settled, cells, strict=True)
                 source.numeric = {raw.name for c, raw in pairs if _is_plain(c, raw)} - set(kept)
             with places.in_errors():
-                frame = pl.DataFrame(list(map(_typed, settled, cells)))
+                frame = pl.DataFrame(list(map(typed_column, settled, cells)))
             yield Batch(
                 _coded(frame, len(schema.used)),
                 pl.DataFrame([block[name] for name in kept]),
@@ -165,7 +165,8 @@ def _coded(frame: pl.DataFrame, count: int) -> pl.DataFrame:
     )
 
 
-def _typed(column: Column, raw: pl.Series) -> pl.Series:
+def typed_column(column: Column, raw: pl.Series) -> pl.Series:
+    """Numbers and dates, read as the schema spells them. Other cells stay as they are."""
     spelling = column.spelling
     if _is_plain(column, raw):
         raw = raw.cast(pl.Float64)

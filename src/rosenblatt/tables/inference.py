@@ -51,8 +51,7 @@ def infer_schema(
         If the table is a sample, its rows' rising positions in the whole.
     """
     opened = open_table(table)
-    automatic = isinstance(categorical, str) and categorical == "auto"
-    forced = find_columns(None if automatic else categorical, opened.names)
+    forced = forced_columns(categorical, opened.names)
     ignored = find_columns(ignore, opened.names)
     kept = forced | find_columns(keep, opened.names)
     cells = {at: opened.cells(at) for at in range(len(opened.names)) if at not in ignored}
@@ -78,6 +77,11 @@ def infer_schema(
         )
         columns.append(replace(column, reason="") if at in kept else column)
     return Schema(_leave_out(columns, opened.n_rows), opened.named)
+
+
+def forced_columns(categorical: Any, names: list[str]) -> set[int]:
+    automatic = isinstance(categorical, str) and categorical == "auto"
+    return find_columns(None if automatic else categorical, names)
 
 
 def _leave_out(columns: list[Column], n_rows: int) -> tuple[Column, ...]:

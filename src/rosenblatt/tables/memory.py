@@ -47,7 +47,7 @@ def cgroup_limits(root: Path) -> list[int]:
 def fitting_cost(size: int, rows: int, columns: int) -> int:
     """Bytes that a fit in memory takes for a table of ``size`` bytes.
 
-    Each cell is also typed, extracted and encoded, and each row has a place in every member's order.
+    Each cell is also typed, extracted and encoded, and each row is in every member's order.
     """
     return size + rows * (48 * columns + 160)
 
@@ -62,7 +62,7 @@ def block_bytes(budget: int) -> int:
 
 
 class Scratch:
-    """A temporary file without a name, so that nothing stays behind even if the process is killed."""
+    """A temporary file without a name, so that not even a killed process leaves it behind."""
 
     def __init__(self) -> None:
         # /tmp is often held in memory, while /var/tmp is meant for large files.

@@ -15,6 +15,7 @@ from rosenblatt.tables import memory
 from rosenblatt.tables.sampling import Drawn, Sampler
 
 Result = TypeVar("Result")
+Record = tuple[bytes, list[str], int, np.ndarray]  # a chunk, its names, its start and its numbers
 
 
 class Chunk(NamedTuple):
@@ -23,6 +24,14 @@ class Chunk(NamedTuple):
     frame: pl.DataFrame
     positions: np.ndarray  # in the whole table, from 0
     numbers: np.ndarray  # what messages call them, such as a file's lines
+
+
+def group_ids(chunk: Chunk, group: str | None) -> np.ndarray:
+    """int64, equal for the rows of one group in any chunk. A row without one is on its own."""
+    if group is None:
+        return chunk.positions
+    names = chunk.frame[group].cast(pl.String).str.strip_chars().fill_null("")
+    return np.where((names == "").to_numpy(), chunk.positions, names.hash().to_numpy().view("i8"))
 
 
 @dataclass
@@ -40,25 +49,34 @@ class Overflow:
     began: float  # the reading, by ``time.monotonic``
     seconds: float  # that it took
     copy: memory.Scratch
+    names: list[str]
 
     def map(
-        self, function: Callable[[Chunk], Result], threads: int = 1, share: float = 1.0
+        self,
+        function: Callable[[Chunk], Result],
+        threads: int = 1,
+        share: float = 1.0,
+        columns: list[str] | None = None,
     ) -> Iterator[Result]:
         """Apply ``function`` to each chunk in turn, or to a random ``share`` of each one's rows."""
 
-        def apply(record: tuple[bytes, int, np.ndarray]) -> Result:
-            packed, first, numbers = record
-            frame, rows = pl.read_ipc_stream(packed), np.arange(len(numbers))
+        def apply(record: Record) -> Result:
+            packed, names, first, numbers = record
+            present = [at for at, name in enumerate(names) if name in wanted] or [0]
+            frame, rows = pl.read_ipc_stream(packed, columns=present), np.arange(len(numbers))
+            # JSON Lines need not name every column in every chunk.
+            frame = frame.with_columns(pl.lit(None).alias(name) for name in wanted - set(names))
             if share < 1:
                 rows = rows[np.random.default_rng(first).random(len(rows)) < share]
                 frame = frame[rows]
             return function(Chunk(frame, first + rows, numbers[rows]))
 
+        wanted = set(columns or self.names)
         records, at_once = self._records(), max(1, min(threads, self.budget // 2**27))
         while some := list(islice(records, at_once)):
             yield from spread(apply, some, at_once)
 
-    def _records(self) -> Iterator[tuple[bytes, int, np.ndarray]]:
+    def _records(self) -> Iterator[Record]:
         file = self.copy.file
         file.seek(0)
         while file.peek(1):
@@ -67,14 +85,15 @@ class Overflow:
 
 def gather(
     blocks: Iterable[tuple[pl.DataFrame, np.ndarray]],
+    budget: int,
     target: str | None,
     categorical: Collection[str] = (),
 ) -> tuple[pl.DataFrame, np.ndarray, Overflow | None]:
-    """A table with its rows' numbers; or, if fitting it would not fit in memory, a sample of it.
+    """A table with its rows' numbers; or, if fitting it would take over ``budget``, a sample.
 
     ``target`` and ``categorical`` name columns all of whose values a sample must show.
     """
-    began, budget, stream = time.monotonic(), memory.memory_budget(), iter(blocks)
+    began, stream = time.monotonic(), iter(blocks)
     held, cost, rows = [], 0, 0
     for frame, numbers in stream:
         held.append((frame, numbers))
@@ -95,10 +114,11 @@ def gather(
         frame, numbers = block
         packed = frame.write_ipc_stream(None, compression="lz4").getvalue()
         with copy.writing() as file:
-            pickle.dump((packed, rows, numbers), file)
+            pickle.dump((packed, frame.columns, rows, numbers), file)
         marks = np.stack([rows + np.arange(len(frame)), numbers], axis=1)
         sampler.add(Drawn(frame, marks, rng.random(len(frame))))
         rows += len(frame)
     (frame, marks, _), uniform = sampler.result()
     seconds = time.monotonic() - began
-    return frame, marks[:, 1], Overflow(rows, marks[:, 0], uniform, budget, began, seconds, copy)
+    overflow = Overflow(rows, marks[:, 0], uniform, budget, began, seconds, copy, frame.columns)
+    return frame, marks[:, 1], overflow

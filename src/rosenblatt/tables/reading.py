@@ -2,12 +2,13 @@
 
 import math
 import os
+import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from rosenblatt.model.schema import Kind, Spelling
@@ -15,7 +16,8 @@ from rosenblatt.tables.cells import check_finite, to_cells
 from rosenblatt.tables.frames import zoned
 from rosenblatt.tables.names import find_column, find_columns
 from rosenblatt.tables.numbers import parse_numbers
-from rosenblatt.tables.sources.base import Places, ReadOptions, Source
+from rosenblatt.tables.overflow import Overflow, gather
+from rosenblatt.tables.sources.base import Block, Places, ReadOptions, Source
 from rosenblatt.tables.sources.layout import unnamed
 from rosenblatt.tables.sources.opening import open_source
 from rosenblatt.tables.spelling import detect_types, parse_text, stripped, without_marked_numbers
@@ -41,6 +43,8 @@ class TypedTable:
         What was skipped or chosen, for the user to see.
     target : str or None
         The name of the target, however it was given.
+    overflow : Overflow or None
+        All the rows, if there were too many for memory. The rest is then a sample of them.
     """
 
     frame: pl.DataFrame
@@ -49,6 +53,7 @@ class TypedTable:
     places: Places
     notes: list[str]
     target: str | None = None
+    overflow: Overflow | None = None
 
     def labels(self, name: str) -> pl.Series:
         """A column as class labels, spelt as in the file and null where missing.
@@ -140,38 +145,48 @@ def read_typed(
     categorical: Any = None,
     ignore: Any = None,
     max_rows: int | None = None,
+    budget: int = sys.maxsize,
 ) -> TypedTable:
     """Read a file for training, or its first `max_rows` rows.
 
     Columns in `categorical` become ``pl.Categorical``. Those in `ignore` stay, but untyped.
+    A table whose fit would take over `budget` bytes is sampled.
     """
     options = options or ReadOptions()
     with open_source(path, options, [target] if isinstance(target, str) else ()) as source:
-        raw, places = _gather(source, max_rows)
+        raw, places, overflow = _gather(source, max_rows, budget, target, categorical)
     names = raw.columns
     target_name = None if target is None else names[find_column(target, names)]
     forced = {names[at] for at in find_columns(categorical, names)}
     ignored = {names[at] for at in find_columns(ignore, names)}
     notes = list(source.notes)
-    if _ends_with_total(raw):
+    if overflow is None and _ends_with_total(raw):
         notes.append(f"Left out the row of totals ({places(len(raw) - 1)}).")
         raw, places = raw[:-1], replace(places, numbers=places.numbers[:-1])
     with places.in_errors():
         columns, spellings = _type_columns(raw, forced, ignored, options, source.usual_marks)
-    return TypedTable(pl.DataFrame(columns), spellings, raw, places, notes, target_name)
+    return TypedTable(pl.DataFrame(columns), spellings, raw, places, notes, target_name, overflow)
 
 
-def _gather(source: Source, max_rows: int | None) -> tuple[pl.DataFrame, Places]:
-    frames, numbers, count = [], [], 0
+def _first_blocks(source: Source, max_rows: int | None) -> Iterator[Block]:
+    left = max_rows or sys.maxsize
     for frame, lines in source.blocks():
-        frames.append(frame)
-        numbers.append(lines)
-        count += len(frame)
-        if max_rows is not None and count >= max_rows:
+        yield frame[:left], lines[:left]
+        if (left := left - len(frame)) <= 0:
             break
-    if not count:
+
+
+def _gather(
+    source: Source, max_rows: int | None, budget: int, target: str | int | None, categorical: Any
+) -> tuple[pl.DataFrame, Places, Overflow | None]:
+    labels: list[Any] = [None]
+    # A wrong name is reported later, when every column is known.
+    with suppress(ValueError):
+        labels[0] = None if target is None else source.names[find_column(target, source.names)]
+        labels += [source.names[at] for at in find_columns(categorical, source.names)]
+    raw, numbers, overflow = gather(_first_blocks(source, max_rows), budget, labels[0], labels[1:])
+    if not len(numbers):
         raise ValueError(f"{source.label} has no rows of data.")
-    raw = pl.concat(frames, how="diagonal_relaxed", rechunk=True)[:max_rows]
     # A separator at the end of each line, or a margin in a sheet, is not a column.
     hollow = [
         name
@@ -181,7 +196,7 @@ def _gather(source: Source, max_rows: int | None) -> tuple[pl.DataFrame, Places]
         and not stripped(raw[name].cast(pl.String)).count()
     ]
     kept = [column for column in raw if column.name not in hollow]
-    return pl.DataFrame(kept), source.places(np.concatenate(numbers)[:max_rows])
+    return pl.DataFrame(kept), source.places(numbers), overflow
 
 
 def _ends_with_total(raw: pl.DataFrame) -> bool:

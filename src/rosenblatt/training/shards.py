@@ -1,4 +1,4 @@
-"""Encoded rows that remember which rows of the whole table they are."""
+"""Some of a table's rows, raw or encoded, that remember which rows they are."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,11 +8,22 @@ import numpy as np
 from rosenblatt.model.learning import Rows
 
 
+class Part(NamedTuple):
+    """Some raw rows, none of which lacks its target or its weight."""
+
+    table: Any
+    y: np.ndarray
+    weight: np.ndarray | None
+    ids: np.ndarray  # int64: positions in the whole table, or hashes of the rows' groups
+
+
 class Shard(NamedTuple):
+    """The same, encoded."""
+
     x: Any
     y: np.ndarray
     weight: Any  # an array, or None
-    ids: np.ndarray  # int64: each row's position in the table, or a hash of its group
+    ids: np.ndarray
 
     @property
     def data(self) -> Rows:

@@ -1,6 +1,7 @@
 """Trains an ensemble on more rows than memory holds, by shuffling them through a file."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from itertools import chain
 
 import numpy as np
@@ -14,6 +15,8 @@ from rosenblatt.training.shards import Shard, join
 
 class SampledFit(EnsembleFit):
     """A fit that was set up from a sample, whose rows are known by ``ids``."""
+
+    sampled: np.ndarray  # which of the rows that the caller had in memory those are
 
     def __init__(
         self,
@@ -54,7 +57,8 @@ class Spill:
             if waiting and (shard is None or sum(s.x.nbytes for s in waiting) >= block_bytes):
                 run, waiting = join(*waiting), []
                 self._write(run)
-        self._blocks = -(-self._scratch.file.tell() // block_bytes)
+        self.rows, self.size = sum(rows for _, rows in self._runs), self._scratch.file.tell()
+        self._blocks = -(-self.size // block_bytes)
         self.close = self._scratch.close
 
     def _write(self, run: Shard) -> None:
@@ -69,11 +73,12 @@ class Spill:
     def epoch(self) -> Iterator[Shard]:
         """Every row once."""
         for index in self._rng.permutation(self._blocks).tolist():
-            yield self._read(index)
+            yield self.read(index, self._blocks)
 
-    def _read(self, index: int) -> Shard:
+    def read(self, index: int, blocks: int) -> Shard:
+        """One of so many equal blocks."""
         starts, counts = np.array(self._runs).T
-        firsts, lasts = counts * index // self._blocks, counts * (index + 1) // self._blocks
+        firsts, lasts = counts * index // blocks, counts * (index + 1) // blocks
         ends, file = np.cumsum(lasts - firsts), self._scratch.file
         block = Shard._make(
             None if a is None else np.empty((ends[-1], *a.shape[1:]), a.dtype) for a in self._blank
@@ -94,6 +99,10 @@ class StreamedFit(SampledFit):
     spill: Spill
     _block: Block | None = None  # what is left of the one in memory
     _stream: Iterator[Block] | None = None
+
+    def run(self) -> None:
+        with closing(self.spill):
+            super().run()
 
     def blocks(self, steps: int) -> Iterable[Block]:
         self._stream = self._stream or self._endless()
