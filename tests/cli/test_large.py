@@ -61,13 +61,14 @@ def test_every_row_is_read_as_in_memory(command, many, request):
     assert [c.kind for c in again.schema_.columns] == [c.kind for c in model.schema_.columns]
 
 
-def test_a_quantity_keeps_its_baseline(command, cramped, many):
+def test_a_quantity_is_compared_with_a_baseline_on_the_same_rows(command, cramped, many):
     many.write_csv("many.csv")
     command("fit many.csv --target price --ignore dear --out price.safetensors")
     model, new = load("price.safetensors"), pl.read_csv("new.csv")
     assert model.score(new, new["price"]) > 0.97
     baseline = model._fitted().model.facts["baseline"]["scores"]["rmse"]
-    assert baseline == pytest.approx(many["price"].std(), rel=0.05)
+    unexplained = (model.validation_loss_ / baseline) ** 2
+    assert unexplained == pytest.approx(1 - model.validation_score_, rel=0.02)
 
 
 def test_a_stray_word_outside_the_sample_is_placed(command, cramped, many):

@@ -53,6 +53,10 @@ class Data:
     rows: int
     rest: Rest | None  # of a table too large for memory; the above is then a sample
 
+    def unseen(self, fit: Any) -> list[np.ndarray]:
+        """For each member, the rows that it never trained on."""
+        return [fit.sampled[rows] for rows in fit.unseen] if self.rest else fit.unseen
+
     def indexed(self, classes: np.ndarray | None) -> np.ndarray:
         """The targets as floats, or as positions among the classes."""
         if classes is None:
@@ -76,8 +80,7 @@ def run(args: Namespace) -> None:
         estimator.save(out)
     say(f"Saved the model as {out}")
     if args.report:
-        unseen = [fit.sampled[rows] for rows in fit.unseen] if data.rest else fit.unseen
-        report(args, data, estimator, unseen)
+        report(args, data, estimator, data.unseen(fit))
     summarise(estimator._fitted().model.facts)
 
 
@@ -132,6 +135,9 @@ def read(args: Namespace, budget: int) -> Data:
     weight, group = (n and names[find_column(n, names)] for n in (args.weight, args.group))
     if table.target in (weight, group, *_named(args.ignore, names)):
         raise ValueError(f"The target {table.target!r} cannot be in --ignore, --weight or --group.")
+    for name in filter(None, (weight, group)):
+        if (dtype := table.frame[name].dtype).is_nested() or dtype == pl.Duration:
+            raise ValueError(f"Column {name!r} ({dtype}) cannot weigh or group the rows.")
     if len(names) == 1:
         raise ValueError(f"{table_name(args.table)} has only one column. Is the --separator right?")
     target = study_target(table, args.task, options.markers)
@@ -282,7 +288,7 @@ def _row_weights(args: Namespace, data: Data, y: np.ndarray) -> np.ndarray:
 
 def known_facts(args: Namespace, data: Data, fit: Any) -> dict[str, Any]:
     """What the model's file must tell the other commands."""
-    y, held = data.indexed(fit.classes), np.unique(np.concatenate(fit.unseen))
+    y, held = data.indexed(fit.classes), np.unique(np.concatenate(data.unseen(fit)))
     return {
         "target": Schema((data.target.column,)).to_json(),
         "rows": data.rows,

@@ -103,5 +103,5 @@ def _run_mlp(estimator: BaseMLP, model: BaseMLP, solver: mlp.RoundFit) -> None:
 
 def _replace(estimator: BaseMLP, fitted: BaseMLP) -> None:
     state = fitted.__getstate__() | estimator.get_params(deep=False)
-    vars(estimator).clear()
+    estimator.__dict__.clear()
     estimator.__setstate__(state)

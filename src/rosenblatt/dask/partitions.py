@@ -101,7 +101,8 @@ def _part(first: int, names: list[str], table: Any, y: Any, weight: Any = None) 
 
 def choose(part: Part, rows: np.ndarray) -> Part:
     table = getattr(part.table, "iloc", part.table)[rows]
-    return Part(table, *(None if array is None else array[rows] for array in part[1:]))
+    weight = None if part.weight is None else part.weight[rows]
+    return Part(table, part.y[rows], weight, part.ids[rows])
 
 
 def whole(*parts: Part) -> Part:

@@ -78,8 +78,8 @@ class Sampler:
         while sum(map(len, extra.values())) > self._size:
             self._crowded.add(worst := max(extra, key=lambda name: len(extra[name])))
             del extra[worst]
-        for rows in (*extra.values(), *map(_extremes, columns)):
-            kept[rows] = True
+        for witnesses in (*extra.values(), *map(_extremes, columns)):
+            kept[witnesses] = True
         return _detached(drawn.take(np.flatnonzero(kept)))
 
     def _level_witnesses(self, column: pl.Series) -> np.ndarray:

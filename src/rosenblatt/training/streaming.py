@@ -88,7 +88,7 @@ class Spill:
                 row = array[:1].nbytes
                 for at, part in zip(starts + firsts * row, np.split(array, ends[:-1]), strict=True):
                     file.seek(at)
-                    file.readinto(part)
+                    file.readinto(part.data)
                 starts = starts + counts * row
         return block
 
