@@ -44,3 +44,12 @@ def test_the_wrong_column_is_refused(command, classifier, houses):
 def test_scoring_the_training_rows_is_pointed_out(command, regressor):
     assert "rows of training" in command(f"evaluate {regressor} houses.csv").err
     assert "rows of training" not in command(f"evaluate {regressor} new.csv").err
+
+
+def test_a_row_of_totals_is_not_scored(command, regressor):
+    new = pl.read_csv("new.csv")
+    total = new.select(pl.lit("Total").alias("ref"), pl.sum("area", "price"))
+    pl.concat([new, total], how="diagonal").write_csv("t.csv")
+    result = command(f"evaluate {regressor} t.csv --report r.html")
+    assert "total of the others" in result.err
+    assert result.out == command(f"evaluate {regressor} new.csv").out

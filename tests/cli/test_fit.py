@@ -50,6 +50,7 @@ def test_the_seed_alone_decides_the_model(command):
         ("--target price --time-limit 0", "positive number of seconds"),
         ("--target price --repot r.html", "did you mean --report?"),
         ("--target price --out nowhere/m", "nowhere/m: No such file"),
+        ("--target price --out models/", "needs the name of a file"),
         ("--target price --report .", "A folder stands"),
         ("--target price --out x --report ./x", "Two outputs"),
         ("", "--target"),
@@ -131,6 +132,22 @@ def test_plain_models_learn_and_load(command, model, target, ignore, measure):
     assert fitted.validation_score_ == pytest.approx(scored, abs=0.1)
     columns = command("predict houses.safetensors new.csv").table().columns
     assert (len(columns) > 1) == (model != "perceptron" and measure == "accuracy")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_plain_model_never_holds_out_a_whole_class(command, houses, seed):
+    houses.with_columns(shop="town").write_csv("t.csv")
+    command(f"fit t.csv --target town --group shop --model perceptron --seed {seed}")
+    assert load("t.safetensors").classes_.tolist() == ["east", "north", "south"]
+    assert command("predict t.safetensors t.csv").table().height == 400
+
+
+def test_odd_parquet_columns(command, houses):
+    houses.with_columns(tags=pl.concat_list("town")).rename({"area": ""}).write_parquet("t.parquet")
+    assert "'tags'" in command.refusal("fit t.parquet --target price --group tags")
+    command("fit t.parquet --target price --ignore tags,dear")
+    assert command("evaluate t.safetensors t.parquet --json").json()["r2"] > 0.9
+    assert "is a model, not a table" in command.refusal("predict t.safetensors t.safetensors")
 
 
 def test_a_perceptron_learns_a_whole_truth_table(command):

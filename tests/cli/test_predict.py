@@ -3,8 +3,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from rosenblatt import MLPClassifier, MLPRegressor, Perceptron, TabularRegressor, load
+from rosenblatt.cli import models
 
 
 def test_classes_are_spelt_as_in_training_and_match_the_library(command, classifier):
@@ -102,3 +104,13 @@ def test_an_array_model_names_an_empty_cell(command):
     Perceptron().fit([[0, 1], [1, 0]], ["a", "b"]).save("m")
     Path("t.csv").write_text("x0,x1\n1,2\n3,\n")
     assert "line 3, column 'x1'" in command.refusal("predict m t.csv")
+
+
+def test_splitting_batches_changes_nothing(command, classifier, monkeypatch):
+    lines = [f"predict {classifier} new.csv --keep ref", f"evaluate {classifier} new.csv"]
+    predicted, scored = map(command, lines)
+    monkeypatch.setattr(models, "_MOST_OUTPUTS", 14)
+    assert_frame_equal(command(lines[0]).table(), predicted.table(), abs_tol=1e-6)
+    assert command(lines[1]).out == scored.out
+    Path("t.csv").write_text("area,town,noise\n" + "1,north,2\n" * 20 + "2,north,inf\n")
+    assert "line 22" in command.refusal(f"predict {classifier} t.csv")

@@ -55,6 +55,7 @@ def test_labels_keep_their_spelling(study, cells, labels):
         (range(1, 51), "n", "'n' looks like an ID"),
         (RNG.permutation(10**5)[:50], "customer_id", "'customer_id' looks like an ID"),
         ([f"a{n}b" for n in range(50)], "key", "'key' looks like an ID"),
+        ([1.5, 2.5, 1.8e300], "y", "line 4: the target 'y' is 1.8e"),
         ([7] * 30, "y", "is 7 in every row"),
         (["2024-01-31", "2024-02-29"], "y", "holds dates"),
     ],

@@ -1,5 +1,6 @@
 """``rosenblatt evaluate``: score a model on rows whose answers are known."""
 
+import math
 from argparse import Namespace
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -41,7 +42,17 @@ def run(args: Namespace) -> None:
     if not tally.outcomes:
         raise ValueError(f"No row of {table_name(args.table)} has a target to score against.")
     outcomes = [Outcomes.joined(parts) for parts in zip(*tally.outcomes, strict=True)]
-    notes = _notes(model, tally, outcomes)
+    notes = []
+    if model.classes is None and _ends_with_total(total := outcomes[0].y):
+        notes.append("Left out the last row, whose target is the total of the others.")
+        outcomes = [
+            o._replace(y=o.y[:-1], weight=o.weight[:-1], predicted=o.predicted[:-1])
+            for o in outcomes
+        ]
+        if args.report:
+            arrays = tally.sample.arrays
+            tally.sample.arrays = [array[arrays[1] != total[-1]] for array in arrays]
+    notes += _notes(model, tally, outcomes)
     for note in notes:
         say(note)
     guess = model.facts.get("baseline", {}).get("guess")
@@ -82,7 +93,7 @@ def _tally(args: Namespace, model: Model, targets: list[Column]) -> Tally:
     also = list(targets)
     if args.weight and args.weight not in (column.name for column in model.schema.used):
         also.append(Column(args.weight, "number", spelling=Spelling(options.decimal or ".")))
-    for batch in read_batches(args.table, model.schema, options, also=also):
+    for batch in model.bounded(read_batches(args.table, model.schema, options, also=also)):
         truths = [_truth(batch, c, model.classes, options.markers, tally) for c in targets]
         weight = _weights(batch, args.weight)
         used = ~np.isnan(truths).any(axis=0) & (weight != 0)
@@ -98,7 +109,7 @@ def _tally(args: Namespace, model: Model, targets: list[Column]) -> Tally:
         tally.outcomes.append(
             [Outcomes.of(o, y, weight, model.has_probabilities) for o, y in pairs]
         )
-        tally.unseen.update(model.extractor.unseen(batch.frame.filter(used)))
+        tally.unseen.update(model.unseen(batch.frame.filter(used), features))
         if args.report:
             tally.sample.add(features, ys[0], weight)
     return tally
@@ -134,6 +145,13 @@ def _truth(
 
     cells = cells.as_labels()
     return np.array(list(map(index, cells.labels)), np.float64)[cells.values]
+
+
+def _ends_with_total(y: np.ndarray) -> bool:
+    """A spreadsheet's last row of sums would outweigh all the errors of the real ones."""
+    if len(y) < 10 or abs(y[-1]) <= 2 * np.abs(y[:-1]).max():
+        return False
+    return math.isclose(y[:-1].sum(), y[-1], rel_tol=1e-3)
 
 
 def _notes(model: Model, tally: Tally, outcomes: list[Outcomes]) -> list[str]:

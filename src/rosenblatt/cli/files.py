@@ -27,7 +27,7 @@ def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str]) -> None:
     """Refuse, before any work, an output that is an input or another output, or is unwritable."""
     paths = [path for path in outputs if path is not None]
     for at, path in enumerate(paths):
-        if path in ("", "-"):
+        if path == "-" or not os.path.basename(path):
             raise ValueError(f"This output needs the name of a file, not {path!r}.")
         for source in inputs:
             if _would_change(source, path):

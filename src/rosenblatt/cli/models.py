@@ -1,12 +1,13 @@
 """A saved model of any kind, as the commands use it."""
 
 import zlib
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from rosenblatt.model.files import read_model
 from rosenblatt.model.network import Network
@@ -17,6 +18,8 @@ from rosenblatt.tables.batches import Batch
 from rosenblatt.tables.extraction import Extractor
 from rosenblatt.tables.names import positional_names
 from rosenblatt.tables.predicting import TablePredictor
+
+_MOST_OUTPUTS = 1_000_000  # in one batch
 
 
 @dataclass
@@ -46,6 +49,24 @@ class Model:
     def extractor(self) -> Extractor:
         """For batches, which come under the schema's names even if training had none."""
         return Extractor(Schema(self.schema.columns))
+
+    def bounded(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """Split batches whose outputs, for many classes, would dwarf their inputs."""
+        size = max(1, _MOST_OUTPUTS // self.layers[0][-1])
+        for batch in batches:
+            for start in range(0, len(batch.frame), size):
+                rows = slice(start, start + size)
+                places = replace(batch.places, numbers=batch.places.numbers[rows])
+                yield Batch(batch.frame[rows], batch.kept[rows], places)
+
+    def unseen(self, frame: pl.DataFrame, features: np.ndarray) -> dict[str, int]:
+        """Count unseen categories. Only rows with a neutral code or a gap need a second look."""
+        kinds = {column.name: column.kind for column in self.schema.used}
+        suspect = np.zeros(len(features), bool)
+        for feature, values in zip(self.schema.features, features.T, strict=True):
+            if kinds[feature.column] in ("category", "boolean"):
+                suspect |= values == 0 if feature.levels else np.isnan(values)
+        return self.extractor.unseen(frame[np.flatnonzero(suspect)]) if suspect.any() else {}
 
     def features(self, batch: Batch) -> np.ndarray:
         with batch.places.in_errors():

@@ -10,10 +10,10 @@ from rosenblatt.estimators.perceptron import Perceptron
 from rosenblatt.model.network import Network
 from rosenblatt.model.schema import Schema
 from rosenblatt.model.table import TableModel
+from rosenblatt.report.scores import Outcomes, score
 from rosenblatt.tables.encoding import encode, one_hot_encoding
 from rosenblatt.tables.predicting import TablePredictor
 from rosenblatt.training import holdout
-from rosenblatt.training.calibration import HeldOut
 from rosenblatt.training.ensemble import Examples, Options
 from rosenblatt.training.targets import choose_targets
 
@@ -42,6 +42,9 @@ class PlainFit:
         _check_size(schema, rows)
         rng, strata = np.random.default_rng(options.seed), None if classes is None else examples.y
         held = holdout.ring(rows, 1, _HELD_SHARE, rng, strata, groups).rows
+        if strata is not None and groups is not None:  # every class must be seen in training
+            lost = ~np.isin(strata[held], np.delete(strata, held))
+            held = held[~np.isin(groups[held], groups[held[lost]])]
         self.unseen = [held if rows >= _FEWEST_TO_HOLD_OUT else held[:0]]
         self._model: TableModel | None = None
 
@@ -95,11 +98,6 @@ class PlainFit:
             if len(biases[-1]) == 1:  # the logistic of z is the softmax of (0, z)
                 weights[-1] = np.pad(weights[-1], [(0, 0), (1, 0)])
                 biases[-1] = np.pad(biases[-1], (1, 0))
-            # A class whose rows were all held out, in one group, can never be predicted.
-            wide = np.zeros((len(weights[-1]), len(self.classes)))
-            bias = np.full(len(self.classes), -1e30)
-            wide[:, fitted.classes_], bias[fitted.classes_] = weights[-1], biases[-1]
-            weights[-1], biases[-1] = wide, bias
         network = Network(weights, biases, ("relu",) * len(self.hidden) + (last,))
         return network.map(lambda array: np.array(array, np.float32, order="C"))
 
@@ -149,10 +147,12 @@ def _check_size(schema: Schema, rows: int) -> None:
 def _judge(model: TableModel, held: Examples) -> None:
     """Record how the model does on held-out rows."""
     outputs = TablePredictor(model).from_features(held.features)
-    weight = np.ones(len(held.y)) if held.weight is None else held.weight / held.weight.mean()
-    verdict = HeldOut(outputs[None], held.y, weight, 1)
-    model.facts.update(validation_score=verdict.score(), validation_rows=len(held.y))
+    weight = np.ones(len(held.y)) if held.weight is None else held.weight
+    outcomes = Outcomes.of(outputs, held.y.ravel(), weight, model.has_probabilities)
+    measure = "r2" if model.classes is None else "accuracy"
+    model.facts.update(validation_score=score(outcomes)[measure][0], validation_rows=len(weight))
+    if model.classes is None or model.has_probabilities:
+        model.facts["validation_loss"] = outcomes.loss()
     if model.classes is None:
-        model.facts["validation_loss"], model.residuals = verdict.loss() ** 0.5, verdict.residuals()
-    elif model.has_probabilities:
-        model.facts["validation_loss"], model.sharpness = verdict.loss(), verdict.sharpness()
+        errors, ranks = np.abs(outputs - held.y)[:, 0], (np.arange(len(weight)) + 0.5) / len(weight)
+        model.residuals = np.quantile(errors, ranks, method="inverted_cdf", weights=weight)[:, None]

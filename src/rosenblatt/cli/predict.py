@@ -27,9 +27,11 @@ def run(args: Namespace) -> None:
 
     def results() -> Iterator[pl.DataFrame]:
         nonlocal rows
-        for batch in read_batches(args.table, model.schema, read_options(args), keep=args.keep):
-            outputs = model.outputs(model.features(batch))
-            unseen.update(model.extractor.unseen(batch.frame))
+        batches = read_batches(args.table, model.schema, read_options(args), keep=args.keep)
+        for batch in model.bounded(batches):
+            features = model.features(batch)
+            outputs = model.outputs(features)
+            unseen.update(model.unseen(batch.frame, features))
             rows += len(outputs)
             if labels is None:
                 columns = _quantities(outputs, reach)

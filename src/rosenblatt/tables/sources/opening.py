@@ -16,6 +16,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from rosenblatt.model.files import is_safetensors
 from rosenblatt.tables.sources.base import ReadOptions, Source
 from rosenblatt.tables.sources.delimited import Delimited
 from rosenblatt.tables.sources.excel import Workbook
@@ -70,6 +71,8 @@ def _open(
     stream.seek(0)
     if start.startswith(b"PAR1\x15") or file.suffix.lower() == ".parquet":
         return Parquet(file, label)
+    if is_safetensors(file):
+        raise ValueError(f"{label} is a model, not a table.")
     if start.startswith(_WORKBOOK):
         return Workbook(stream.read(), label, options, expected)
     for magic, library in _COMPRESSED.items():

@@ -10,6 +10,7 @@ import polars as pl
 
 from rosenblatt.tables.sources import base
 from rosenblatt.tables.sources.base import Block, Source, first_line
+from rosenblatt.tables.sources.layout import unnamed
 
 
 class Parquet(Source):
@@ -27,6 +28,9 @@ class Parquet(Source):
                 hive_partitioning=partitioned,
                 cast_options=pl.ScanCastOptions(integer_cast="upcast", float_cast="upcast"),
             )
+            names = self._scan.collect_schema().names()
+            if "" in names:
+                self._scan = self._scan.rename({"": unnamed(names.index(""))})
             self.name_columns(self._scan.collect_schema().names())
 
     @contextmanager
