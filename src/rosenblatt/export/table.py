@@ -86,7 +86,9 @@ def table_graph(model: TableModel) -> Graph:
         front = network.embedding
         x = _embed(front.frozen(), rows) if front else _spread_out(model.encoding.one_hot, rows)
         each.append(networks.through_layers(network, x))
-    mean: Any = reduce(add, each).astype(np.float64) / len(each)
+    mean: Any = reduce(
+        add, (x.astype(np.float64) * s for x, s in zip(each, model.shares.tolist(), strict=True))
+    )
     width = model.networks[0].n_outputs
     if model.classes is None:
         return networks.regressor(inputs, model.target_centre + model.target_spread * mean, width)

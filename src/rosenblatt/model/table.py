@@ -50,6 +50,7 @@ class TableModel:
     target_spread: np.ndarray = field(default_factory=lambda: np.ones(1))
     # Sorted held-out errors, (count, targets), in the targets' units; empty if there were none.
     residuals: np.ndarray = field(default_factory=lambda: np.zeros((0, 1)))
+    shares: np.ndarray = field(default_factory=lambda: np.ones(1))  # of each network in the mean
     # JSON data: held-out figures, learning curves, and what the command knows of the target.
     facts: dict[str, Any] = field(default_factory=dict)
 
@@ -70,7 +71,7 @@ class TableModel:
             "facts": self.facts,
         }
         arrays = {f"encoding.{name}": array for name, array in encoding.items()}
-        arrays |= {name: getattr(self, name) for name in _TARGET_ARRAYS}
+        arrays |= {name: getattr(self, name) for name in _ARRAYS}
         for index, network in enumerate(self.networks):
             arrays |= network.named_arrays(f"member{index}")
         return meta, arrays
@@ -92,8 +93,8 @@ class TableModel:
             from_plain(meta["classes"]),
             meta["sharpness"],
             facts=meta["facts"],
-            **{name: arrays[name] for name in _TARGET_ARRAYS},
+            **{name: arrays[name] for name in _ARRAYS},
         )
 
 
-_TARGET_ARRAYS = ("target_centre", "target_spread", "residuals")
+_ARRAYS = ("target_centre", "target_spread", "residuals", "shares")

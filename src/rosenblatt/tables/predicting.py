@@ -41,7 +41,8 @@ class TablePredictor:
 
     def member(self, index: int) -> "TablePredictor":
         """A predictor that uses one network alone."""
-        alone = replace(self.model, networks=[self.model.networks[index]], sharpness=1.0)
+        networks = [self.model.networks[index]]
+        alone = replace(self.model, networks=networks, shares=np.ones(1), sharpness=1.0)
         return TablePredictor(alone, self.extractor.owner)
 
     def from_features(self, features: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
@@ -61,7 +62,7 @@ class TablePredictor:
         model, members = self.model, len(self.model.networks)
         each = np.empty((len(features), members, self._outputs), np.float32)
         self._predictor.fill(each, encode(model.encoding, features))
-        mean = np.einsum("rmo->ro", each).astype(np.float64) / members
+        mean = np.einsum("rmo,m->ro", each.astype(np.float64), model.shares)
         if model.classes is None:
             return model.target_centre + model.target_spread * mean
         return sharpen(mean, model.sharpness) if model.has_probabilities else mean

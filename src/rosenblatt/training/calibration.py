@@ -62,16 +62,16 @@ class HeldOut(NamedTuple):
         estimate = np.exp(self.carried_on(lambda p: np.log(self.best_sharpness(p))))
         return float(np.clip(estimate, *_SHARPNESS_RANGE))
 
+    def losses(self, outputs: np.ndarray, sharpness: float | None = None) -> np.ndarray:
+        """Each row's mean squared error, or its log loss, by default at the best sharpness."""
+        if self.y.ndim > 1:
+            return ((outputs - self.y) ** 2).mean(axis=1)
+        sharpened = sharpen(outputs, sharpness or self.best_sharpness(outputs))
+        return -np.log(np.maximum(sharpened[np.arange(len(self.y)), self.y], 1e-7))
+
     def row_losses(self) -> np.ndarray:
-        """Each row's weighted loss: calibrated log loss, or mean squared error."""
-
-        def by_row(outputs: np.ndarray) -> np.ndarray:
-            if self.y.ndim > 1:
-                return ((outputs - self.y) ** 2).mean(axis=1)
-            chosen = sharpen(outputs, self.best_sharpness(outputs))[np.arange(len(self.y)), self.y]
-            return -np.log(np.maximum(chosen, 1e-7))
-
-        return self.weight * self.carried_on(by_row)
+        """The ensemble's weighted loss on each row."""
+        return self.weight * self.carried_on(self.losses)
 
     def errors(self) -> np.ndarray:
         """The ensemble's mean squared error on each target."""

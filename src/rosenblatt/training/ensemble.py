@@ -12,7 +12,7 @@ from rosenblatt.model.network import Network
 from rosenblatt.model.schema import Schema
 from rosenblatt.model.table import TableModel
 from rosenblatt.tables.encoding import embedding_encoding, encode
-from rosenblatt.training import holdout
+from rosenblatt.training import holdout, linear
 from rosenblatt.training.calibration import HeldOut
 from rosenblatt.training.loop import Block, Loop
 from rosenblatt.training.pace import Pace
@@ -82,6 +82,7 @@ class EnsembleFit:
         self.targets = choose_targets(examples.y, 0 if classes is None else len(classes))
         shares = np.bincount(examples.y) / rows if classify else None
         chosen = choose_settings(options.effort, total_rows or rows, len(schema.features), shares)
+        chosen = replace(chosen, linear=chosen.linear and options.deadline is None)
         self.settings = settings = replace(chosen, **options.overrides)
         self.encoding = embedding_encoding(
             schema, examples.features, settings.knots, settings.bound
@@ -104,6 +105,7 @@ class EnsembleFit:
             for unseen, rng in zip(self.unseen, self.rng.spawn(settings.members), strict=True)
         ]
         self._kept: list[Network] = []
+        self._shares = np.full(settings.members, 1 / settings.members)
         self._verdict: HeldOut | None = None
         self._best: np.ndarray | None = None  # the held-out rows' losses in the best round
         self._curves: dict[str, list[float]] = {"epochs": [], "training": [], "held_out": []}
@@ -157,6 +159,22 @@ class EnsembleFit:
             if pace.progress < goal:
                 losses = loop.epoch(self.blocks(pace.steps_until(goal)), pace.rates, carry_on)
                 self._judge(engine, float(losses.mean()), loop.step)
+        if settings.linear and self._rows_per_epoch == len(self.data.y):
+            self._add_linear_member()
+
+    def _add_linear_member(self) -> None:
+        levels = tuple(self.schema.features[index].levels for index in self.encoding.categories)
+        rows, outputs = len(self.data.y), self._kept[0].n_outputs
+        if self._verdict is None or self.judged is not self.data:
+            return
+        if linear.is_affordable(rows, self.encoding.width + sum(levels), outputs):
+            member = linear.LinearMember(self.encoding, levels, self.data, outputs)
+            network, out_of_fold = member.fit(self.held, self._verdict)
+            share, self._verdict = linear.blend(self._verdict, out_of_fold)
+            self._kept, self._shares = (
+                [*self._kept, network],
+                np.append(self._shares * (1 - share), share),
+            )
 
     def _held_out(self, engine: Engine) -> HeldOut | None:
         if not len(rows := self.held.rows):
@@ -192,6 +210,7 @@ class EnsembleFit:
         facts = {"validation_score": np.nan, "validation_loss": np.nan, "curves": self._curves}
         model = TableModel(self.schema, self.encoding, networks, self.classes, facts=facts)
         model.target_centre, model.target_spread = self.targets.centre, self.targets.spread
+        model.shares = self._shares
         if (verdict := self._verdict) is None:
             return model
         facts.update(validation_score=verdict.score(), validation_rows=len(verdict.y))

@@ -31,6 +31,7 @@ _EMBEDDING_WIDTH = 4
 class Settings:
     members: int
     width: int
+    depth: int
     steps: int
     batch_size: int
     held_share: float
@@ -49,7 +50,7 @@ class Settings:
     curve_scale: float
     vector_scale: float
     weight_scale: float
-    depth: int = 3
+    linear: bool  # whether a linear model may join the ensemble
     rate: float = 0.01
     warm_up: float = 0.03
 
@@ -92,31 +93,34 @@ def choose_settings(effort: str, rows: int, features: int, shares: np.ndarray | 
     def blend(plentiful: float, scarce: float) -> float:
         return plentiful + scarcity * (scarce - plentiful)
 
-    batch = min(rows, 32 if rows < 400 else 64 if rows < 1500 else 128 if rows < 100_000 else 256)
+    tiny = rows < 1500
+    batch = min(rows, 32 if rows < 400 else 64 if tiny else 128 if rows < 100_000 else 256)
     visits = min(blend(50, 30) * rows, 500_000 * max(rows / 45_000, 1.0) ** 0.75)
     visits = max(visits * (length if length < 1 else blend(length, 1.0)), rows)
     noise = 1.0 if shares is not None else 0.3  # of a standardised target, against a class
     prior = noise * batch / rows
     return Settings(
-        members=members,
+        members=members * 2 if tiny else members,
+        depth=1 if rows < 300 else 2 if tiny else 3,
+        linear=tiny or length >= 1,
         width=width,
         steps=max(200, round(visits / batch)),
         batch_size=batch,
         held_share=0.1,
         knots=33 + 8 * round(8 * bulk),
-        bound=blend(4.0, 1.5),
+        bound=4.0 if tiny else blend(4.0, 1.5),
         detail=2.0 * bulk,
-        focus=blend(0.0, 0.35),
+        focus=0.0 if shares is None else blend(0.0, 0.35),
         dropout=0.15 * noise,
         embedding_dropout=blend(0.0, 0.22),
         decay=blend(0.12, 0.6),
         gate_l2=blend(0.0, 8.0) * prior,
         curve_l2=max(blend(5.0, 70.0), 30.0 * bulk) * prior,
-        vector_l2=10.0 * batch / rows,
+        vector_l2=blend(10.0, 10.0 * noise) * batch / rows,
         gate_rate=blend(4.0, 2.0),
         curve_scale=0.003 if scarcity else 0.01,
         vector_scale=blend(0.1, 0.02),
-        weight_scale=blend(2.0, 3.0),
+        weight_scale=1.0 if tiny else blend(2.0, 3.0),
     )
 
 
