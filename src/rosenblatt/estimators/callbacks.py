@@ -16,17 +16,18 @@ class Reporter:
         self._root = model._init_callback_context(task_name=task, max_subtasks=iterations)
         self._root.call_on_fit_task_begin(**self._arguments)
 
-    def __call__(self, current: Callable[[], Network]) -> bool:
+    def begin(self) -> None:
+        self._task = self._root.subcontext(task_name=self._name)
+        self._task.call_on_fit_task_begin(**self._arguments)
+
+    def end(self, current: Callable[[], Network]) -> bool:
         """Report an iteration that has ended, and return whether a callback asks to stop."""
 
         def weights() -> dict[str, Any]:
             network = current().copy()
             return {"coefs_": network.weights, "intercepts_": network.biases}
 
-        # Only now is it certain that the iteration takes place, so no task is left unended.
-        context = self._root.subcontext(task_name=self._name)
-        context.call_on_fit_task_begin(**self._arguments)
-        return context.call_on_fit_task_end(**self._arguments, reconstruction_attributes=weights)
+        return self._task.call_on_fit_task_end(**self._arguments, reconstruction_attributes=weights)
 
-    def end(self) -> None:
+    def close(self) -> None:
         self._root.call_on_fit_task_end(**self._arguments, reconstruction_attributes={})

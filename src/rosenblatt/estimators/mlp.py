@@ -300,11 +300,18 @@ class MLPRegressor(RegressorMixin, BaseMLP):
     def _target_shortcut(self) -> Any:
         dtype, outputs, counts = self.coefs_[0].dtype, self.n_outputs_, self.loss == "poisson"
         tail, largest = (outputs,) if outputs > 1 else (), float(np.finfo(dtype).max)
+        single, lowest = np.zeros((1, 1), dtype), 0.0 if counts else -largest
 
         def encode(y: Any, classes: None) -> np.ndarray | None:
             y = np.array(y) if type(y) is list else y
             if type(y) is not np.ndarray or y.dtype.kind not in "fiu":
                 return None
+            if y.shape == (1,) and not tail:
+                value = y.item()
+                if not lowest <= value <= largest:
+                    return None
+                single[0, 0] = value
+                return single
             if not y.ndim or y.shape[1:] != tail:
                 return None
             values = y.ravel().tolist()

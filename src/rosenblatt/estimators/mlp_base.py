@@ -1,6 +1,5 @@
 """What ``fit`` and ``partial_fit`` do in both MLP estimators."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -23,9 +22,12 @@ from rosenblatt.model.learning import Rows
 from rosenblatt.model.network import Network
 from rosenblatt.training.mlp.initialisation import initial_arrays
 from rosenblatt.training.mlp.lbfgs import LbfgsFit
-from rosenblatt.training.mlp.online import OnlineFit
+from rosenblatt.training.mlp.online import OnlineFit, most_rows
 from rosenblatt.training.mlp.settings import resumed
 from rosenblatt.training.mlp.stochastic import StochasticFit
+from rosenblatt.training.mlp.stopping import warn
+
+Given = tuple[Any, Any, Any]  # X, y and sample_weight, as the caller passed them
 
 
 class Shortcut:
@@ -63,7 +65,7 @@ class BaseMLP(CallbackSupportMixin, FittedMLP):
         raise NotImplementedError
 
     def _encode(self, parts: list[Rows]) -> list[Rows]:
-        """Put the targets of the training rows, and of any validation rows, in the engine's form."""
+        """Put the training targets, and any validation targets, in the engine's form."""
         raise NotImplementedError
 
     def _target_shortcut(self) -> Any:
@@ -111,6 +113,7 @@ class BaseMLP(CallbackSupportMixin, FittedMLP):
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
         live, record = self._live, self.__dict__
+        # scikit-learn's checks cost many times one row's step, so plainly good arrays skip them.
         shortcut = live and live.shortcut
         if live and shortcut and shortcut.serves(record) and live.serves(self):
             online = shortcut.online
@@ -148,8 +151,8 @@ class BaseMLP(CallbackSupportMixin, FittedMLP):
             yield
         except BaseException as error:
             if isinstance(error, Exception) or not hasattr(self, "coefs_"):
-                vars(self).clear()
-                vars(self).update(before)
+                self.__dict__.clear()
+                self.__dict__.update(before)
                 for curve, length in curves:
                     del curve[length:]
             raise
@@ -165,10 +168,8 @@ class BaseMLP(CallbackSupportMixin, FittedMLP):
                 'Use fit, or set_params(learning_rate="constant").'
             )
 
-    def _rows(
-        self, given: list[tuple[Any, Any, Any]], classes: Any, dtype: Any, incremental: bool
-    ) -> list[Rows]:
-        """Check each (X, y, sample_weight). Without a ``dtype``, the first defines the model."""
+    def _rows(self, given: list[Given], classes: Any, dtype: Any, incremental: bool) -> list[Rows]:
+        """Check each set of rows. Without a ``dtype``, the first defines the model."""
         parts: list[Rows] = []
         for X, y, weight in given:
             fresh, sparse_labels = dtype is None, sparse.issparse(y)
@@ -236,6 +237,21 @@ class BaseMLP(CallbackSupportMixin, FittedMLP):
         if self.dropout and not state.seed:
             state.seed = int(random.randint(1, 2**31 - 1))
 
+    def _starting_point(
+        self, given: list[Given], classes: Any, random: np.random.RandomState, incremental: bool
+    ) -> tuple[Network, list[Rows]]:
+        """The present weights or new ones, and the checked rows."""
+        if hasattr(self, "coefs_") and (incremental or self.warm_start):
+            network = self._current_network()
+            self.n_features_in_, self.n_outputs_ = network.n_inputs, network.n_outputs
+            parts = self._rows(given, classes, network.dtype, incremental)
+            self._check_resumable(network)
+            return network, parts
+        for name in (*FITTED, "coefs_", "intercepts_", "_optimizer", "_live"):
+            self.__dict__.pop(name, None)
+        parts = self._rows(given, classes, None, incremental)
+        return self._initialise(parts[0].x.dtype, random), parts
+
     @with_callbacks
     def _train(
         self, X: Any, y: Any, weight: Any, classes: Any, held: dict[str, Any], incremental: bool
@@ -243,37 +259,28 @@ class BaseMLP(CallbackSupportMixin, FittedMLP):
         self._check_parameters(incremental, bool(held))
         given = [(X, y, weight), *([tuple(held.values())] if held else [])]
         random = check_random_state(self.random_state)
-        if hasattr(self, "coefs_") and (incremental or self.warm_start):
-            network = self._current_network()
-            self.n_features_in_, self.n_outputs_ = network.n_inputs, network.n_outputs
-            data, *validation = self._rows(given, classes, network.dtype, incremental)
-            self._check_resumable(network)
-        else:
-            for name in (*FITTED, "coefs_", "intercepts_", "_optimizer", "_live"):
-                vars(self).pop(name, None)
-            data, *validation = self._rows(given, classes, None, incremental)
-            network = self._initialise(data.x.dtype, random)
-        self.n_iter_ = 0
+        network, (data, *validation) = self._starting_point(given, classes, random, incremental)
+        self.n_iter_, loss, watched = 0, self._loss(), hasattr(self, "_skl_callbacks")
         if self.solver == "lbfgs":
-            solver: Any = LbfgsFit(self, self, network, self._loss(), data)
+            solver: Any = LbfgsFit(self, self, network, loss, data)
         else:
             self._prepare_optimiser(network, random, incremental)
+            quick = incremental and self.device == "cpu" and not watched
+            if quick and len(data.y) <= most_rows(self, network):
+                live = self._adopt(network)
+                live.shortcut = Shortcut(self, OnlineFit(self, self, live.network, loss))
+                live.shortcut.online.learn(data, random)
+                return
             if not incremental and self.batch_size != "auto" and self.batch_size > len(data.y):
                 message = f"batch_size={self.batch_size} is clipped to the {len(data.y)} rows."
-                warnings.warn(message, stacklevel=2)
+                warn(message)
             examined = validation[0] if validation else None
-            solver = StochasticFit(
-                self, self, network, self._loss(), data, examined, random, incremental
-            )
-        reporter = None
-        if hasattr(self, "_skl_callbacks"):
-            task = ("partial_fit", 1) if incremental else ("fit", self.max_iter)
-            reporter = Reporter(self, *task, X, y, sample_weight=weight, **held)
+            solver = StochasticFit(self, self, network, loss, data, examined, random, incremental)
+        task = ("partial_fit", 1) if incremental else ("fit", self.max_iter)
+        reporter = Reporter(self, *task, X, y, sample_weight=weight, **held) if watched else None
         try:
             solver.run(reporter)
         finally:
-            live = self._adopt(solver.finish())
+            self._adopt(solver.finish())
         if reporter:
-            reporter.end()
-        if incremental and self.device == "cpu":
-            live.shortcut = Shortcut(self, OnlineFit(self, self, live.network, self._loss()))
+            reporter.close()

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from sklearn.model_selection import StratifiedShuffleSplit
+from sklearn.utils.extmath import _approximate_mode
 
 from rosenblatt.backends import Engine
 from rosenblatt.maths.losses import LOSSES
@@ -24,8 +24,7 @@ def split(
         return None
     binary = link == "logistic" and y.shape[1] == 1
     if binary and count - size >= 2 and np.count_nonzero(y) not in (1, count - 1):
-        splitter = StratifiedShuffleSplit(1, test_size=size, random_state=random)
-        kept, held = next(splitter.split(y, y[:, 0]))
+        kept, held = _stratified(y[:, 0], size, random)
     else:
         held, kept = np.split(random.permutation(count), [size])
     if link == "softmax" or binary:
@@ -37,6 +36,16 @@ def split(
     kept, held = np.concatenate([kept, held[rare]], dtype=np.int64), held[~rare].astype(np.int64)
     weightless = data.weight is not None and not all(data.weight[r].any() for r in (kept, held))
     return None if len(held) < 2 or weightless else (kept, held)
+
+
+def _stratified(y: np.ndarray, size: int, random: np.random.RandomState) -> list[np.ndarray]:
+    """The split that ``StratifiedShuffleSplit`` draws, without its Python object for every row."""
+    groups = [np.flatnonzero(y == label) for label in np.unique(y)]
+    counts = np.array([len(group) for group in groups])
+    quotas = _approximate_mode(counts, len(y) - size, random)
+    _approximate_mode(counts - quotas, size, random)  # all the rest, but it may draw a number
+    halves = [np.split(random.permutation(g), [n]) for g, n in zip(groups, quotas, strict=True)]
+    return [random.permutation(np.concatenate(side)) for side in zip(*halves, strict=True)]
 
 
 class Examiner:

@@ -1,7 +1,7 @@
 """Fits an MLP with SciPy's L-BFGS-B, on an engine's gradient."""
 
 import math
-import warnings
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -10,13 +10,12 @@ import scipy.optimize
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
-from rosenblatt.backends import Engine, make_engine
+from rosenblatt.backends import make_engine
 from rosenblatt.backends.cpu.threads import thread_count
 from rosenblatt.model.learning import Learner, Recipe, Rows
 from rosenblatt.model.network import Network
 from rosenblatt.training.mlp.settings import Settings
-from rosenblatt.training.mlp.stochastic import Observer
-from rosenblatt.training.mlp.stopping import History
+from rosenblatt.training.mlp.stopping import History, Observer, warn
 
 _BATCH = 384  # rows whose activations stay in cache
 
@@ -45,22 +44,20 @@ class LbfgsFit:
         self.settings, self.history, self.start, self.data = settings, history, network, data
         self.recipe = Recipe(loss[0], "sum", min(_BATCH, len(data.y)), float(loss[1]))
         self.point, self.total = _flat(network.arrays()), _total_weight(data)
-        self.engine = self._engine(network)
-        # In parts, between which Ctrl-C is noticed.
-        size, count = max(_BATCH, self.engine.burst_work // (network.n_weights + 500)), len(data.y)
-        parts = [
-            Rows._make(None if array is None else array[low : low + size] for array in data)
-            for low in range(0, count, size)
-        ]
-        self.parts = [
-            (part, share) for part in parts if (share := _total_weight(part) / self.total)
-        ]
+        sparse, threads = not isinstance(data.x, np.ndarray), thread_count(settings.n_jobs)
+        self.engine = make_engine(settings.device, [Learner(network)], self.recipe, sparse, threads)
+        # A device keeps dense parts, which are views. Sparse ones are copies, made when needed.
+        self.parts = None if sparse else list(self._parts())
 
-    def _engine(self, network: Network) -> Engine:
-        sparse, threads = not isinstance(self.data.x, np.ndarray), self.settings.n_jobs
-        return make_engine(
-            self.settings.device, [Learner(network)], self.recipe, sparse, thread_count(threads)
-        )
+    def _parts(self) -> Iterator[Rows]:
+        """The rows in parts, between which Ctrl-C is noticed."""
+        data = self.data
+        size = max(_BATCH, self.engine.burst_work // (self.start.n_weights + 500))
+        if len(data.y) <= size:
+            yield data
+            return
+        for low in range(0, len(data.y), size):
+            yield Rows._make(None if array is None else array[low : low + size] for array in data)
 
     def _unflatten(self, point: np.ndarray) -> Network:
         point, arrays, low = point.astype(self.start.dtype, copy=False), [], 0
@@ -71,28 +68,28 @@ class LbfgsFit:
 
     def objective(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         """The penalised mean loss, and its gradient."""
-        if self.settings.device == "cpu":
-            self.engine.learners()[0].network.assign(self._unflatten(point))
-        else:
-            self.engine = self._engine(self._unflatten(point))
+        self.engine.learners()[0].network.assign(self._unflatten(point))
         strength, weights = self.settings.alpha / self.total, point[: self.start.n_weights]
         value, gradient = 0.5 * strength * float(weights @ weights), np.zeros(len(point))
         gradient[: len(weights)] = strength * weights
-        for part, share in self.parts:
-            loss, arrays = self.engine.gradient(part)
-            value += share * loss
-            gradient += share * _flat(arrays)
+        for part in self.parts or self._parts():
+            if share := _total_weight(part) / self.total:
+                loss, arrays = self.engine.gradient(part)
+                value += share * loss
+                gradient += share * _flat(arrays)
         return value, gradient
 
-    def run(self, observe: Observer | None) -> None:
+    def run(self, observer: Observer | None) -> None:
         settings, history, stopped = self.settings, self.history, False
 
         def iterated(intermediate_result: Any) -> None:  # SciPy goes by the argument's name
             nonlocal stopped
             self.point, history.loss_ = intermediate_result.x.copy(), float(intermediate_result.fun)
             history.n_iter_ += 1
-            if observe and observe(self.finish):
-                stopped = True
+            if observer:
+                observer.begin()  # SciPy tells of an iteration only once it is over
+                stopped = observer.end(self.finish)
+            if stopped:
                 raise StopIteration
 
         options = {"maxiter": settings.max_iter, "maxfun": settings.max_fun, "gtol": settings.tol}
@@ -115,11 +112,10 @@ class LbfgsFit:
                 "Training diverged: the loss overflowed. Standardise the features and targets."
             )
         if result.status != 0 and not stopped:
-            warnings.warn(
+            warn(
                 f"lbfgs failed to converge after {history.n_iter_} iterations ({result.message}). "
                 "Raise max_iter or max_fun, or standardise the features.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
 
     def finish(self) -> Network:

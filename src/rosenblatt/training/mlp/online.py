@@ -18,6 +18,12 @@ from rosenblatt.training.mlp.settings import Settings, batch_limit, make_recipe
 from rosenblatt.training.mlp.stopping import History, Monitor, divergence
 
 
+def most_rows(settings: Settings, network: Network) -> int:
+    """How many rows one uninterrupted run may take, before Ctrl-C would have to wait."""
+    work = (network.n_weights + 500) * (1 + 16 / batch_limit(settings))
+    return max(1, int(CpuEngine.burst_work / work))
+
+
 class OnlineFit:
     """Trains a placed network in place, on the CPU. It serves until the settings change."""
 
@@ -30,9 +36,7 @@ class OnlineFit:
         self.state.moments = [place(moment) for moment in self.state.moments] or [
             blank(network) for _ in range(OPTIMISERS[self.state.name].moments)
         ]
-        # More than this, and Ctrl-C would have to wait.
-        work = (network.n_weights + 500) * (1 + 16 / self.recipe.batch_size)
-        self.most_rows = max(1, int(CpuEngine.burst_work / work))
+        self.most_rows = most_rows(settings, network)
         # A sum of magnitudes is the quickest test for NaN and infinity.
         self.magnitude = get_blas_funcs("asum", dtype=network.dtype)
         # Each placed array lies in a contiguous block, which is quick to copy and to test.
@@ -52,20 +56,20 @@ class OnlineFit:
             self._steppers[key] = Stepper(learner, recipe, sparse, threads)
         return self._steppers[key]
 
-    def _order(self, rows: int) -> np.ndarray:
+    def _order(self, rows: int, random: np.random.RandomState | None) -> np.ndarray:
         """As in scikit-learn, a whole-number seed starts afresh in every call."""
-        seed = self.settings.random_state
+        seed = random or self.settings.random_state
         if seed is None or isinstance(seed, np.random.RandomState):
             return check_random_state(seed).permutation(rows).astype(np.int64, copy=False)
         if len(self._seeded_order) != rows:
             self._seeded_order = check_random_state(seed).permutation(rows).astype(np.int64)
         return self._seeded_order
 
-    def learn(self, data: Rows) -> None:
+    def learn(self, data: Rows, random: np.random.RandomState | None = None) -> None:
         """One pass over checked rows. If it diverges, the weights are as they were."""
         state, recipe, rows = self.state, self.recipe, len(data.y)
         stepper = self._stepper(rows, not isinstance(data.x, np.ndarray))
-        order = self._order(rows) if rows > 1 and self.settings.shuffle else None
+        order = self._order(rows, random) if rows > 1 and self.settings.shuffle else None
         rate, step, steps = state.learning_rate, state.step, -(-rows // recipe.batch_size)
         if steps == 1:
             rates = self._rates

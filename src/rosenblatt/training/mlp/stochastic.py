@@ -1,8 +1,6 @@
 """Fits an MLP by SGD or Adam, epoch by epoch."""
 
 import math
-import warnings
-from collections.abc import Callable
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -17,10 +15,7 @@ from rosenblatt.model.network import Network
 from rosenblatt.training.loop import Block, Loop
 from rosenblatt.training.mlp.holdout import Examiner, split
 from rosenblatt.training.mlp.settings import Settings, batch_limit, make_recipe
-from rosenblatt.training.mlp.stopping import History, Monitor, divergence
-
-# Told of each iteration's end, with a way to get the network. True stops the training.
-Observer = Callable[[Callable[[], Network]], bool]
+from rosenblatt.training.mlp.stopping import History, Monitor, Observer, divergence, warn
 
 _BLOW_UP = 1e6  # a loss this many times the starting one has diverged, though it is finite
 
@@ -61,10 +56,9 @@ class StochasticFit:
         if hold_out:
             if parts := split(self.data, link, fraction, self.random):
                 return parts
-            warnings.warn(
+            warn(
                 f"Too few rows to hold out: {count}, at validation_fraction={fraction}. Training "
-                "uses them all, and stops on the training loss instead.",
-                stacklevel=2,
+                "uses them all, and stops on the training loss instead."
             )
         return np.arange(count, dtype=np.int64), None
 
@@ -84,29 +78,30 @@ class StochasticFit:
         per_epoch = -(-len(self.order) // self.recipe.batch_size)
         return rate * cosine((steps - 1) / (per_epoch * self.settings.max_iter))
 
-    def run(self, observe: Observer | None) -> None:
+    def run(self, observer: Observer | None) -> None:
         settings = self.settings
         for _ in range(1 if self.incremental else settings.max_iter):
+            if observer:
+                observer.begin()
             if not self._epoch():
                 break
             converged = self.monitor.converged()
-            if (observe and observe(self._network)) or converged:
+            if (observer and observer.end(self._network)) or converged:
                 break
         else:
             # A cosine schedule is meant to use every epoch.
             if not self.incremental and self.monitor.schedule != "cosine":
-                warnings.warn(
+                warn(
                     f"Stochastic Optimizer: Maximum iterations ({settings.max_iter}) reached and "
                     "the optimization hasn't converged yet.",
                     ConvergenceWarning,
-                    stacklevel=2,
                 )
         self.diverged = self.diverged or not self._network().is_finite() or self._blew_up()
         if self.diverged and self.best is None:
             raise ValueError(divergence(settings))
         if self.diverged:
             message = f"{divergence(settings)} The best weights before that were kept."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn(message, ConvergenceWarning)
 
     def _epoch(self) -> bool:
         """Returns whether everything is still finite."""

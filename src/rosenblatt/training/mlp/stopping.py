@@ -1,13 +1,18 @@
 """The record of an MLP's training, and scikit-learn's rules for slowing and ending it."""
 
 import math
-from typing import Any
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any, Protocol
 
 from rosenblatt.maths.schedules import inverse_scaling
+from rosenblatt.model.network import Network
 from rosenblatt.training.mlp.settings import OptimiserState, Settings, schedule_name
 
 _SLOWEST_RATE = 1e-6
 _SLOWDOWN = 5.0
+_INTERNAL = ("rosenblatt.training.", "rosenblatt.estimators.", "sklearn.callback.")
 
 
 class History:
@@ -23,6 +28,23 @@ class History:
     best_validation_score_: Any
     _no_improvement_count: int
     _optimizer: OptimiserState
+
+
+class Observer(Protocol):
+    """Is told of each epoch, or each iteration of L-BFGS."""
+
+    def begin(self) -> None: ...
+
+    def end(self, current: Callable[[], Network]) -> bool:
+        """Returns whether to stop. ``current()`` gives the network as it stands."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn, in the name of the line that called the estimator."""
+    level = 1
+    while sys._getframe(level).f_globals.get("__name__", "").startswith(_INTERNAL):
+        level += 1
+    warnings.warn(message, category, stacklevel=level + 1)
 
 
 def divergence(settings: Settings) -> str:
