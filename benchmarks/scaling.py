@@ -136,11 +136,10 @@ def accuracy(args):
             train, test = train_test_split(frame, test_size=0.2, random_state=0)
             kind = TabularRegressor if entry["task"] == "regression" else TabularClassifier
             model = kind(categorical_features=entry["categorical"], random_state=args.seed)
-            model.set_params(n_members=args.members)
+            model.set_params(n_members=args.members, effort=args.effort)
             ordered, budget = train.sort(target), 400 * len(train)
             base = loss(clone(model).fit(train, target), test, target)
             fits = {
-                "members": (on_cluster, train, target, client),
                 "members, sorted": (on_cluster, ordered, target, client),
                 "rounds": (on_cluster, train, target, client, budget),
                 "rounds, sorted": (on_cluster, ordered, target, client, budget),
@@ -189,7 +188,7 @@ def main():
             subparser.add_argument("--effort", default="fast")
         return subparser.add_argument
 
-    command("stream", stream, 2_000_000)
+    command("stream", stream, 500_000)
     add = command("capped", capped, 20_000_000)
     add("folder", type=Path)
     add("--cap", type=int, default=1200, help="megabytes")
@@ -198,8 +197,9 @@ def main():
     add("tables", type=Path, help="a folder of tables with an index.json")
     add("--only", nargs="+", default=[])
     add("--members", type=int, help="with 1, the two workers' replicas are averaged")
+    add("--effort", default="fast")
     add("--seed", type=int, default=0)
-    add = command("workers", speed, 1_000_000)
+    add = command("workers", speed, 300_000)
     add("--members", type=int, default=2)
     add("--rounds", action="store_true", help="as for a table that fits no worker")
     add("--kill", action="store_true")

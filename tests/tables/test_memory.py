@@ -41,4 +41,4 @@ def test_the_budget_follows_ulimit(kind):
         "from rosenblatt.tables.memory import memory_budget; print(memory_budget())"
     )
     budget = int(subprocess.check_output([sys.executable, "-c", script]))
-    assert 100_000_000 < budget < 200_000_000
+    assert 50_000_000 < budget < 400_000_000 / 3

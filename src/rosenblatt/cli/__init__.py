@@ -12,6 +12,7 @@ from typing import Any
 
 from rosenblatt.cli.arguments import make_parser
 from rosenblatt.cli.console import say
+from rosenblatt.tables.memory import unmap_freed_memory
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -47,6 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def run_command(args: Namespace) -> None:
+    unmap_freed_memory()
     import_module(f"rosenblatt.cli.{args.command}").run(args)
 
 

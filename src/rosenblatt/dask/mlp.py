@@ -120,7 +120,8 @@ def _hold(share: float, seed: int, shard: Shard) -> Shard:
     held = np.random.default_rng([seed, shard.ids[0]]).random(len(shard.ids)) < share
     if shard.y.size == len(held):
         values, firsts = np.unique(shard.y, return_index=True)
-        held[firsts] &= shard.y.ndim == 2 and len(values) > 2
+        if shard.y.ndim == 1 or len(values) <= 2:  # class indices, or a column of 0 and 1
+            held[firsts] = False
     return shard.take(np.flatnonzero(held))
 
 

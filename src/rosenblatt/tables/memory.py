@@ -9,24 +9,38 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-_MOST_SAMPLED = 200_000  # rows; more would settle the schema and the encoding no better
+_MOST_SAMPLED = 100_000  # rows; more would settle the schema and the encoding no better
 _LARGEST_BLOCK = 64 * 2**20  # bytes; large enough to be read at a disk's full speed
 
 
 def memory_budget() -> int:
-    """Bytes that a fit may take: half of what the machine, a container and ulimit leave."""
+    """Bytes that a fit may take: a third of what the machine, a container and ulimit leave.
+
+    The libraries' own buffers, and what their allocators hold on to, need the rest.
+    """
     import psutil
 
     used = psutil.Process().memory_info()
     room = [psutil.virtual_memory().available]
     if sys.platform == "linux":
-        import resource
-
         room += [limit - used.rss for limit in cgroup_limits(Path("/"))]
-        for kind, taken in ((resource.RLIMIT_AS, used.vms), (resource.RLIMIT_DATA, used.data)):
-            if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
-                room.append(limit - taken)
-    return max(min(room) // 2, 16 * 2**20)
+        room += [limit - getattr(used, what) for what, limit in _ulimits().items()]
+    return max(min(room) // 3, 16 * 2**20)
+
+
+def _ulimits() -> dict[str, int]:
+    """Limits on mapped memory, by psutil's names for what they count."""
+    import resource
+
+    kinds = {"vms": resource.RLIMIT_AS, "data": resource.RLIMIT_DATA}
+    limits = {what: resource.getrlimit(kind)[0] for what, kind in kinds.items()}
+    return {what: limit for what, limit in limits.items() if limit != resource.RLIM_INFINITY}
+
+
+def unmap_freed_memory() -> None:
+    """Polars keeps freed memory mapped, which ulimit counts. Call this before importing it."""
+    if sys.platform == "linux" and _ulimits():
+        os.environ.setdefault("_RJEM_MALLOC_CONF", "retain:false")
 
 
 def cgroup_limits(root: Path) -> list[int]:
@@ -54,11 +68,11 @@ def fitting_cost(size: int, rows: int, columns: int) -> int:
 
 def sample_rows(budget: int, cost_per_row: float) -> int:
     # Drawing a sample holds it several times over.
-    return int(min(_MOST_SAMPLED, max(budget / (2 * cost_per_row), 100)))
+    return int(min(_MOST_SAMPLED, max(budget / (4 * cost_per_row), 100)))
 
 
 def block_bytes(budget: int) -> int:
-    return min(_LARGEST_BLOCK, budget // 8)
+    return min(_LARGEST_BLOCK, budget // 12)
 
 
 class Scratch:

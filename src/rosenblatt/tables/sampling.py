@@ -36,7 +36,7 @@ class Sampler:
 
     def add(self, drawn: Drawn) -> None:
         self._parts.append(self._thinned(drawn))
-        if sum(len(part.keys) for part in self._parts[1:]) > self._size:
+        if sum(len(part.keys) for part in self._parts[1:]) > self._size // 2:
             self._compact()
 
     def merged(self, *others: "Sampler") -> "Sampler":
@@ -103,4 +103,6 @@ def _extremes(column: pl.Series) -> list[int]:
 
 def _detached(drawn: Drawn) -> Drawn:
     """Rows taken from a column of text would keep all of that column's characters alive."""
-    return drawn._replace(frame=pl.read_ipc_stream(drawn.frame.write_ipc_stream(None).getvalue()))
+    text = pl.DataFrame([column for column in drawn.frame if column.dtype == pl.String])
+    copied = pl.read_ipc_stream(text.write_ipc_stream(None).getvalue()) if text.width else []
+    return drawn._replace(frame=drawn.frame.with_columns(*copied))
