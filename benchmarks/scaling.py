@@ -17,6 +17,7 @@ import subprocess
 import sys
 import threading
 import time
+import warnings
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from unittest.mock import patch
@@ -24,7 +25,7 @@ from unittest.mock import patch
 import numpy as np
 import polars as pl
 from sklearn.base import clone, is_classifier
-from sklearn.metrics import log_loss, root_mean_squared_error
+from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
 import rosenblatt
@@ -46,9 +47,8 @@ def synthetic(rows, seed):
 
 def loss(model, test, target="y"):
     if is_classifier(model):
-        return log_loss(
-            test[target], model.predict_proba(test).clip(1e-7, 1), labels=model.classes_
-        )
+        chosen = model.predict_proba(test)[test[target].to_numpy()[:, None] == model.classes_]
+        return -np.log(chosen.clip(1e-7)).mean()
     return root_mean_squared_error(test[target], model.predict(test))
 
 
@@ -204,6 +204,7 @@ def main():
     add("--rounds", action="store_true", help="as for a table that fits no worker")
     add("--kill", action="store_true")
     args = parser.parse_args()
+    warnings.filterwarnings("ignore", "Sending large graph")  # the tables start in this process
     args.run(args)
 
 

@@ -82,13 +82,14 @@ def test_rounds_on_awkward_partitions_match_one_machine(client, too_large, monke
 def test_no_rows_reach_the_client_and_none_is_overlooked(client, too_large, monkeypatch):
     led, train = [], TabularClassifier._train
     monkeypatch.setattr(TabularClassifier, "_train", lambda m, f: led.append(f) or train(m, f))
-    frame = table(6000).assign(weight=1.0)
+    hours = pd.date_range("2024-01-01", periods=6000, freq="h", tz="Europe/Paris")
+    frame = table(6000).assign(weight=1.0, time=hours)
     frame.loc[4321, "label"], frame.loc[[5, 3000, 5999], "kind"] = "once", "rare"
     model = TabularClassifier(**SMALL, class_weight="balanced")
     fit(model, awkward(frame)[1], "label", client, sample_weight="weight")
     assert len(led[0].data.x) == len(led[0].judged.x) == 0 and len(led[0].data.y) < 2000
     assert "once" in model.classes_ and "rare" in model.schema_.columns[2].levels
-    assert model.schema_.names == ["a", "b", "kind"] and model.class_weight == "balanced"
+    assert model.schema_.names == ["a", "b", "kind", "time"] and model.class_weight == "balanced"
 
 
 def test_weighted_arrays_with_several_targets(client, too_large):

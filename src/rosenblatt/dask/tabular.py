@@ -104,7 +104,10 @@ def _draw(estimator: Any, size: int, cut: float, part: Part) -> Sampler:
     columns["y"] = part.y.reshape(len(part.y), -1)[:, 0]
     if part.weight is not None:
         columns["weight"] = part.weight
-    frame: pl.DataFrame = as_frame(columns)
+    # Partitions may differ in their time zones' offsets and in their categories.
+    frame = as_frame(columns).with_columns(
+        pl.selectors.datetime().to_physical(), pl.col(pl.Categorical).cast(pl.String)
+    )
     keys = np.random.default_rng(part.ids[0]).random(len(frame))
     sampler = Sampler(size, "y" if is_classifier(estimator) else None, set(map(str, forced)), cut)
     sampler.add(Drawn(frame, part.ids, keys))
