@@ -53,7 +53,7 @@ def loss(model, X=None):
 def test_members_train_on_different_workers_and_give_the_local_model(client, tmp_path):
     from distributed import get_task_stream
 
-    frame, parts = awkward(table(1500))
+    frame, parts = awkward(table(1000))
     with get_task_stream(client) as stream:
         model = fit(TabularClassifier(**SMALL), parts, "label", client)
     assert len({task["worker"] for task in stream.data if "train" in str(task["key"])}) == 2
@@ -62,6 +62,7 @@ def test_members_train_on_different_workers_and_give_the_local_model(client, tmp
     loaded = rosenblatt.load(tmp_path / "model.safetensors")
     np.testing.assert_array_equal(loaded.predict_proba(frame), local.predict_proba(frame))
     assert model.validation_score_ == local.validation_score_
+    assert len(model._fitted().model.networks) == 3  # the linear member too
 
 
 @pytest.mark.parametrize("members", [1, 2])
@@ -172,15 +173,16 @@ def test_replicas_are_averaged_by_their_rows():
     ]
 
 
-def test_a_shuffle_in_stages_deals_every_row_once_and_evenly(client, too_large, monkeypatch):
+def test_a_shuffle_in_stages_deals_every_row_once_and_evenly(client, monkeypatch):
     monkeypatch.setattr(cluster_module, "_FAN", 3)
     cluster, cuts = Cluster(client), np.split(np.arange(20_000), [0, 50, 9000, 12_000])
+    cluster.budget = 600_000
     shards = [Shard(np.zeros((len(ids), 4), "f4"), ids, None, ids) for ids in cuts]
     dealt = client.gather(cluster.shuffle(client.scatter(shards), 0))
-    assert len(dealt) == 10
+    assert len(dealt) == 14
     assert sorted(np.concatenate([shard.y for shard in dealt])) == list(range(20_000))
     for shard in dealt:
-        np.testing.assert_allclose(np.bincount(shard.ids // 5000), 500, rtol=0.2)
+        np.testing.assert_allclose(np.bincount(shard.ids // 5000), 5000 / 14, rtol=0.2)
 
 
 def test_predictions_are_lazy_and_equal_the_local_ones(client):

@@ -34,12 +34,17 @@ class MemberFit(EnsembleFit):
 
     make_engine: Callable[[list[Learner], Recipe], Engine]
     first: list[Learner]
+    on_a_worker: Callable[[Callable[["MemberFit"], Any]], Any]  # calls it with the original
 
     def engine(self, learners: list[Learner], recipe: Recipe) -> Engine:
         return self.make_engine(learners, recipe)
 
     def _learners(self) -> list[Learner]:
         return self.first
+
+    def _add_linear_member(self) -> None:
+        state = self.on_a_worker(partial(_with_linear_member, self._kept, self._verdict))
+        self._kept, self._verdict, self._shares = state
 
     def for_client(self) -> "MemberFit":
         light = copy(self)
@@ -49,13 +54,20 @@ class MemberFit(EnsembleFit):
         return light
 
 
+def _with_linear_member(kept: Any, verdict: Any, original: MemberFit) -> tuple[Any, Any, Any]:
+    fit = copy(original)
+    fit._kept, fit._verdict = kept, verdict
+    EnsembleFit._add_linear_member(fit)
+    return fit._kept, fit._verdict, fit._shares
+
+
 class RoundFit(SampledFit):
     def blocks(self, steps: int) -> Iterable[Block]:
         order = placeholder(steps * self.settings.batch_size)
         yield Block(self.data, [order] * self.settings.members)
 
 
-class _SpreadFit(MemberFit, RoundFit):
+class _SpreadFit(RoundFit, MemberFit):
     pass
 
 
@@ -66,6 +78,7 @@ def by_members(cluster: Cluster, estimator: Any, options: Options, table: Partit
     data = cluster.submit(attrgetter("data"), there)
     fit = cluster.submit(MemberFit.for_client, there).result()
     fit.make_engine = partial(MemberEngine, cluster, data, data)
+    fit.on_a_worker = lambda task: cluster.submit(task, there).result()
     return fit
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -11,6 +12,8 @@ from rosenblatt.tables.memory import Scratch
 from rosenblatt.training.ensemble import EnsembleFit, Examples, Options, Shuffler
 from rosenblatt.training.loop import Block
 from rosenblatt.training.shards import Shard, join
+
+_HELD_SHARE = 0.05  # of the whole table, as far as half of the sample reaches
 
 
 class SampledFit(EnsembleFit):
@@ -30,9 +33,15 @@ class SampledFit(EnsembleFit):
         grouped: bool = False,
     ) -> None:
         groups = ids if grouped else None
+        if not grouped:  # a row held out of the sample costs the table little, unlike a group
+            share = float(np.clip(_HELD_SHARE * total_rows / len(ids), _HELD_SHARE, 0.5))
+            options = replace(options, overrides={"held_share": share} | options.overrides)
         super().__init__(schema, sample, classes, options, groups, validation, total_rows)
         self.barred = [np.unique(ids[rows]) for rows in self.unseen]  # for each member
         self._unit = 1.0 if sample.weight is None else float(sample.weight.mean())
+
+    def _add_linear_member(self) -> None:
+        """It would need every row at once."""
 
     def shard(self, examples: Examples, ids: np.ndarray) -> Shard:
         """Encode any rows of the table, with all their weights on one scale."""
