@@ -13,6 +13,7 @@ from rosenblatt.tables.sources.base import Places
 
 _FEW_VALUES = 10
 _MOST_CODES = 200
+_LARGEST = 1e100  # so that sums of squares stay finite
 _CLASS_NAME = re.compile(r"(?i)(.*[\W_])?(class|label|category|type|species|code|cluster|id)")
 
 
@@ -56,6 +57,11 @@ def study_target(table: TypedTable, task: str | None, markers: tuple[str, ...]) 
         column = Column(name, "category", spelling=Spelling(missing=markers))
     elif numeric:
         values, column = typed.cast(pl.Float64), Column(name, "number", spelling=spelling)
+        if len(huge := (values.abs() > _LARGEST).arg_true()):
+            raise ValueError(
+                f"{table.places(huge[0])}: the target {name!r} is {values[huge[0]]}, beyond the "
+                f"limit of {_LARGEST}. If that marks a missing value, give it to --missing."
+            )
     else:
         row = int(typed.is_not_null().arg_true()[0])
         raise ValueError(
