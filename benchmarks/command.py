@@ -8,22 +8,16 @@ import io
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import polars as pl
+from timing import race, seconds
 
 from rosenblatt.cli import main, models, predict
 
 ROWS, REPEATS = 1_000_000, 5
-
-
-def seconds(work):
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def in_process(*words):
@@ -55,15 +49,17 @@ def measure(table, target, folder):
     earlier = opened.outputs(opened.extractor(pl.read_csv(table, infer_schema_length=None)))
     earlier = earlier[np.arange(ROWS) % len(earlier)]
     opened.outputs = lambda features: earlier[: len(features)]
-    around, peer = [], []
     with mock.patch.object(predict, "open_model", return_value=opened):
-        for _ in range(REPEATS):
-            around.append(seconds(lambda: in_process("predict", model, large, "--out", ours)))
-            result = pl.read_csv(ours)
-            peer.append(seconds(lambda r=result: (pl.read_csv(large), r.write_csv(theirs))))
+        in_process(*(words := ("predict", model, large, "--out", ours)))
+        result = pl.read_csv(ours)
+        contenders = {
+            "predict": lambda: in_process(*words),
+            "Polars": lambda: (pl.read_csv(large), result.write_csv(theirs)),
+        }
+        around, peer = race(contenders, REPEATS).values()
     print(
-        f"predict, {ROWS:,} rows, without the model: {min(around):.2f} s; "
-        f"Polars: {min(peer):.2f} s; ratio {min(around) / min(peer):.1f}"
+        f"predict, {ROWS:,} rows, without the model: {around:.2f} s; "
+        f"Polars: {peer:.2f} s; ratio {around / peer:.1f}"
     )
 
 

@@ -2,6 +2,7 @@
 
 import os
 from argparse import Namespace
+from collections import Counter
 from dataclasses import asdict
 from itertools import pairwise
 from typing import Any
@@ -61,24 +62,25 @@ def _table(args: Namespace) -> None:
 
 def _model(args: Namespace) -> None:
     model = open_model(args.path)
-    facts, widths = model.facts, model.layers[0]
+    facts = model.facts
     scores = held_out_scores(facts) if "baseline" in facts else {}
     target = model.target.name if model.target else None
     classes = None if model.classes is None else model.classes.tolist()
     if args.json:
         summary = {"kind": model.kind, "task": model.task, "target": target, "classes": classes}
-        summary |= {"networks": len(model.layers), "layers": widths, "rows": facts.get("rows")}
+        summary |= {"networks": len(model.layers), "layers": model.layers, "rows": facts.get("rows")}
         summary |= {name: facts.get(name) for name in ("validation_score", "validation_loss")}
         show_json({**summary, "columns": list(map(_column_json, model.schema.columns))})
         return
-    weights = sum((a + 1) * b for a, b in pairwise(widths))
-    shape = f"{'-'.join(map(str, widths))}, with {weights:,} weights and biases"
+    weights = sum((a + 1) * b for widths in model.layers for a, b in pairwise(widths))
+    shapes = Counter("-".join(map(str, widths)) for widths in model.layers)
     show(f"{args.path} holds a {model.kind}:")
     summary_rows = [
         ["Target", target or "not recorded"],
         ["Task", model.task + (f" of {model.n_targets} targets" * (model.n_targets > 1))],
         ["Classes", listed(classes or [], 30)],
-        ["Networks", f"{len(model.layers)} of {shape}"],
+        ["Networks", ", ".join(f"{count} of {shape}" for shape, count in shapes.items())],
+        ["Weights", f"{weights:,} in their layers"],
         ["Trained on", counted(facts["rows"], "row") if "rows" in facts else ""],
     ]
     show_table([row for row in summary_rows if row[1]])
