@@ -68,7 +68,11 @@ def _model(args: Namespace) -> None:
     classes = None if model.classes is None else model.classes.tolist()
     if args.json:
         summary = {"kind": model.kind, "task": model.task, "target": target, "classes": classes}
-        summary |= {"networks": len(model.layers), "layers": model.layers, "rows": facts.get("rows")}
+        summary |= {
+            "networks": len(model.layers),
+            "layers": model.layers,
+            "rows": facts.get("rows"),
+        }
         summary |= {name: facts.get(name) for name in ("validation_score", "validation_loss")}
         show_json({**summary, "columns": list(map(_column_json, model.schema.columns))})
         return
