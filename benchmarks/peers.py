@@ -32,7 +32,7 @@ class Workload(NamedTuple):
 
 
 WORKLOADS = {
-    "online": Workload(10, (10,), 10, 1, 5_000),
+    "online": Workload(10, (10,), 10, 1, 50_000),
     "small": Workload(20, (32, 32), 3, 32, 32_000),
     "default": Workload(54, (100,), 7, 200, 100_000),
     "deep": Workload(100, (256, 256, 256), 2, 256, 25_600),

@@ -12,6 +12,7 @@ import numpy as np
 
 from rosenblatt.backends.cpu.threads import thread_count
 from rosenblatt.estimators import table_inputs as inputs
+from rosenblatt.estimators.labels import class_indices, class_weights
 from rosenblatt.model.schema import Schema
 from rosenblatt.tables import memory
 from rosenblatt.tables.extraction import Extractor
@@ -34,7 +35,7 @@ def class_totals(part: Part) -> Counter[Any]:
     if part.weight is None:
         return Counter(labels)
     classes = np.array(list(set(labels)), object)
-    totals = np.bincount(inputs.class_indices(part.y.ravel(), classes), part.weight)
+    totals = np.bincount(class_indices(part.y.ravel(), classes), part.weight)
     return Counter(dict(zip(classes.tolist(), totals.tolist(), strict=True)))
 
 
@@ -62,7 +63,7 @@ class PartReader:
         if self.classes is None:
             y = inputs.quantities(part.y)
         else:
-            y = inputs.class_indices(part.y.ravel(), self.classes)
+            y = class_indices(part.y.ravel(), self.classes)
         if self.factors is not None:
             weight = self.factors[y] * (1.0 if weight is None else weight)
         features = self.extract(part.table)
@@ -98,7 +99,7 @@ def prepare_sampled(
     factors = None
     if (by_class := getattr(estimator, "class_weight", None)) is not None:
         count = len(classes)
-        factors = inputs.class_weights(by_class, classes, np.arange(count), np.ones(count))
+        factors = class_weights(by_class, classes, np.arange(count), np.ones(count))
     read = PartReader(Extractor(schema, type(estimator).__name__), classes, factors)
     examples, rows = read(sample._replace(ids=np.arange(len(uniform))))
     drawn = uniform[rows] if uniform[rows].any() else np.ones(len(rows), bool)

@@ -1,6 +1,5 @@
 """Checks the targets, weights and groups that come with a raw table."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -58,30 +57,6 @@ def find_classes(labels: np.ndarray) -> np.ndarray:
             "If it is a quantity, use regression."
         )
     return classes
-
-
-def class_indices(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    index = {label: position for position, label in enumerate(classes.tolist())}
-    try:
-        return np.fromiter(map(index.__getitem__, labels.tolist()), np.int32, len(labels))
-    except KeyError as error:
-        raise ValueError(f"The label {error} does not occur in the training rows.") from None
-
-
-def class_weights(
-    class_weight: Any, classes: np.ndarray, indices: np.ndarray, weight: np.ndarray
-) -> np.ndarray:
-    """One weight for each class."""
-    if isinstance(class_weight, Mapping):
-        if unknown := set(class_weight) - set(classes.tolist()):
-            raise ValueError(f"class_weight names {sorted(unknown, key=str)}, not among {classes}.")
-        return row_weights(
-            [class_weight.get(label, 1.0) for label in classes.tolist()],
-            len(classes),
-            "class_weight",
-        )
-    totals = np.bincount(indices, weight, len(classes))
-    return 1 / np.where(totals > 0, totals, 1.0)
 
 
 def quantities(y: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from rosenblatt.backends.cpu.threads import thread_count
 from rosenblatt.estimators import table_inputs as inputs
+from rosenblatt.estimators.labels import class_indices, class_weights
 from rosenblatt.estimators.saving import SavingMixin
 from rosenblatt.estimators.streaming import fit_query
 from rosenblatt.export.graph import Graph
@@ -191,11 +192,7 @@ class BaseTabular(SavingMixin, BaseEstimator):
         if X_val is not None:
             features = extract(X_val)
             y_val = self._check_targets(inputs.complete(y_val, len(features), "y_val"))
-            y_val = (
-                inputs.quantities(y_val)
-                if classes is None
-                else inputs.class_indices(y_val, classes)
-            )
+            y_val = inputs.quantities(y_val) if classes is None else class_indices(y_val, classes)
             if y_val.shape[1:] != y.shape[1:]:
                 raise ValueError(f"y has {y.shape[1]} targets, but y_val has {y_val.shape[1]}.")
             validation = Examples(features, y_val)
@@ -322,12 +319,10 @@ class TabularClassifier(ClassifierMixin, BaseTabular):
         self, y: np.ndarray, weight: np.ndarray | None
     ) -> tuple[Any, np.ndarray, Any]:
         classes = inputs.find_classes(y)
-        indices = inputs.class_indices(y, classes)
+        indices = class_indices(y, classes)
         if self.class_weight is not None:
             weight = np.ones(len(y)) if weight is None else weight
-            weight = (
-                weight * inputs.class_weights(self.class_weight, classes, indices, weight)[indices]
-            )
+            weight = weight * class_weights(self.class_weight, classes, indices, weight)[indices]
         return classes, indices, weight
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -85,8 +85,6 @@ def _open(table: Any) -> Table:
         return Table(names, named, len(table), lambda position: table[labels[position]])
     if is_from("pyarrow", table, "Table", "RecordBatch"):
         return Table(table.column_names, True, table.num_rows, table.column)
-    if isinstance(table, Mapping):
-        return _open_dict(table)
     if isinstance(table, list | tuple):
         return _open_rows(table)
     if hasattr(table, "nnz"):
@@ -94,6 +92,8 @@ def _open(table: Any) -> Table:
             "A sparse matrix is not supported as a table. Use MLPClassifier or MLPRegressor, "
             "which take sparse input, or pass X.toarray()."
         )
+    if isinstance(table, Mapping):
+        return _open_dict(table)
     if isinstance(table, str | bytes) or hasattr(table, "__fspath__"):
         raise ValueError(f"Expected a table, not {table!r}. To read a file, use read_table(path).")
     if not hasattr(table, "__array__") and hasattr(table, "__arrow_c_stream__"):

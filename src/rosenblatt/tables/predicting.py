@@ -76,7 +76,7 @@ class TablePredictor:
         if rank > len(residuals):
             raise ValueError(
                 f"An interval of coverage {coverage} needs at least "
-                f"{math.ceil(coverage / (1 - coverage) - 1e-9)} held-out rows, and this model had "
+                f"{math.ceil(coverage / (1 - coverage) - 1e-6)} held-out rows, and this model had "
                 f"{len(residuals)}. Ask for less coverage, or train on more rows."
             )
         return residuals[rank - 1]

@@ -96,8 +96,8 @@ class HeldOut(NamedTuple):
             ranked = np.take_along_axis(errors, order, axis=0)
             return np.take_along_axis(ranked, np.transpose(picks), axis=0)
 
-        shrink = self.carried_on(
-            lambda outputs: np.log(self.mean(np.abs(outputs - self.y)) + 1e-30)
-        )
+        # The squared mean error falls with the members as a variance does, but minds outliers less.
+        size = self.carried_on(lambda outputs: self.mean(np.abs(outputs - self.y)) ** 2)
         together = quantiles(self.outputs.mean(axis=0))
-        return together * np.exp(shrink) / (together.mean(axis=0) + 1e-30)
+        shrink = size / (together.mean(axis=0) ** 2 + 1e-60)
+        return together * np.sqrt(np.maximum(shrink, len(self.outputs) / self.members))

@@ -37,6 +37,7 @@ class LinearMember:
         self.classify = data.y.ndim == 1
         curves, x = len(encoding.ramps), data.x.astype(np.float64)
         lengths = encoding.ramps[:, 1] * encoding.ramps[:, 2]
+        lengths /= lengths.max(axis=1, keepdims=True)  # or squares might overflow
         self.knots = np.cumsum(np.pad(lengths, [(0, 0), (1, 0)]), axis=1)
         for knots, positions in zip(self.knots, x.T, strict=False):
             values = np.interp(positions, np.arange(len(knots)), knots)

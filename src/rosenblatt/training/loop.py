@@ -52,7 +52,9 @@ class Loop:
                 steps = np.arange(-(-len(parts[0]) // recipe.batch_size)) + (self.step + 1.0)
                 rates = np.empty((len(steps), 2))
                 rates[:, 0] = rate = schedule(steps)
-                rates[:, 1] = step_sizes(recipe, rate, steps)
+                # The correction soon reaches 1, and powers that underflow are slow to work out.
+                settled = all(step_sizes(recipe, 1.0, float(steps[end])) == 1 for end in (0, -1))
+                rates[:, 1] = rate if settled else step_sizes(recipe, rate, steps)
                 total = total + self.engine.run(data, parts, rates, self.step)
                 self.step, seen = self.step + len(steps), seen + len(parts[0])
                 if not carry_on():

@@ -1,19 +1,21 @@
 """Trains networks with the compiled kernels."""
 
 from collections.abc import Sequence
+from time import perf_counter
 
 import numpy as np
 
-from rosenblatt.backends.cpu.memory import address, blank, place
+from rosenblatt.backends.cpu.memory import blank, place
 from rosenblatt.backends.cpu.plan import Step
 from rosenblatt.backends.cpu.predictor import Predictor, point_at
 from rosenblatt.backends.cpu.program import Program
 from rosenblatt.backends.cpu.threads import spread
+from rosenblatt.backends.cpu.tuner import ThreadTuner
 from rosenblatt.maths.optimisers import OPTIMISERS
 from rosenblatt.model.learning import Learner, Recipe, Rows
 
-# Multiply-adds in a step's forward pass that repay one more thread's two barriers.
-_THREAD_WORK = 1_500_000
+# Multiply-adds in a step's forward pass that may repay one more thread's two barriers.
+_THREAD_WORK = 450_000
 
 
 class Stepper:
@@ -27,7 +29,16 @@ class Stepper:
         work = network.n_weights * (recipe.batch_size + 8)
         threads = max(1, min(threads, work // _THREAD_WORK))
         self.plan = Step(learner, recipe, sparse)
-        self.program = Program(network.dtype, self.plan.phases(threads), recipe.batch_size, threads)
+        self._tuner = ThreadTuner(threads) if threads > 1 else None
+        self._programs: dict[int, Program] = {}
+
+    def _program(self, threads: int) -> Program:
+        if threads not in self._programs:
+            plan = self.plan
+            self._programs[threads] = Program(
+                plan.dtype, plan.phases(threads), plan.batch, threads, plan.losses
+            )
+        return self._programs[threads]
 
     def run(
         self,
@@ -41,25 +52,25 @@ class Stepper:
 
         With ``weight_sum``, every batch is divided by that, and the result is the mean loss.
         """
-        job, losses = self.program.job, self.plan.losses
+        rows, tuner = len(data.y if order is None else order), self._tuner
+        threads = tuner.choose(rows) if tuner else 1
+        program = self._program(threads)
+        job = program.job
         _alive = point_at(job, data.x)
-        job.y, job.rates, job.step, job.weight_sum = (
-            address(data.y),
-            address(rates),
-            step,
-            weight_sum,
-        )
-        job.weight = 0 if data.weight is None else address(data.weight)
-        job.order, job.stop = (0, len(data.y)) if order is None else (address(order), len(order))
-        losses.fill(0.0)
-        self.program.run()
-        return float(np.add.reduce(losses))
+        job.y, job.rates, job.step, job.weight_sum = id(data.y), id(rates), step, weight_sum
+        job.weight = 0 if data.weight is None else id(data.weight)
+        job.order, job.stop = 0 if order is None else id(order), rows
+        started = perf_counter()
+        program.run()
+        if tuner:
+            tuner.record(threads, rows, perf_counter() - started)
+        return job.loss
 
 
 class CpuEngine:
     """The `rosenblatt.backends.Engine` of the CPU. Learners get a thread each, before any gets two."""
 
-    burst_work = 1_000_000_000
+    burst_work = 4_000_000_000
 
     def __init__(
         self, learners: Sequence[Learner], recipe: Recipe, sparse: bool, threads: int

@@ -6,7 +6,7 @@ from rosenblatt.backends.cpu.elementary import VectorOps
 from rosenblatt.backends.cpu.ir import I32, Emitter, Pointer, Value
 from rosenblatt.backends.cpu.jit import Int, Kernel, Real, Reals
 from rosenblatt.backends.cpu.program import Frame
-from rosenblatt.backends.cpu.tile import Finish, Matrix, multiply
+from rosenblatt.backends.cpu.tile import Finish, Matrix, Product
 from rosenblatt.maths.activations import ELEMENTWISE
 
 
@@ -74,7 +74,7 @@ def forward(
     rows = k.where(fixed_rows > 0, fixed_rows, frame.rows)
     if not sparse:
         shape, blocks = (rows, fan_in, columns), (rows, depth_block)
-        multiply(k, Matrix(x, x_stride), right, shape, blocks, width, biases, result, finish)
+        Product(Matrix(x, x_stride), right, shape, blocks, width, finish, result, biases).emit(k)
         return
     for row in k.range(rows):
         bounds = frame.row_starts + frame.source(row)
@@ -112,6 +112,5 @@ def backward(
         result.at(row, column).store(0, total)
 
     left, right = Matrix(errors, errors_stride), Matrix(transposed, columns)
-    multiply(
-        k, left, right, (rows, fan_out, columns), (rows, depth_block), width, None, result, finish
-    )
+    shape, blocks = (rows, fan_out, columns), (rows, depth_block)
+    Product(left, right, shape, blocks, width, finish, result).emit(k)

@@ -8,7 +8,7 @@ import numpy as np
 from rosenblatt.backends.cpu.target import CACHE_LINE
 from rosenblatt.model.network import Network
 
-_DATA_FIELD = object.__basicsize__
+DATA_FIELD = object.__basicsize__
 _word_at = ctypes.c_size_t.from_address
 
 
@@ -17,7 +17,7 @@ def address(array: np.ndarray) -> int:
 
     NumPy's C interface fixes this field as the first after the object's header.
     """
-    return _word_at(id(array) + _DATA_FIELD).value
+    return _word_at(id(array) + DATA_FIELD).value
 
 
 def round_up(count: int, multiple: int) -> int:

@@ -138,6 +138,7 @@ class Step(Forward):
         tasks = 2 + sum(len(self._chunks(layer)) for layer in range(len(network.weights)))
         self.losses = padded((self.batch + _CELL * tasks,), np.float64)
         self._task = 1
+        self._by_weights = [Task(calls, 0, self.batch) for calls in self._updates()]
 
     def phases(self, threads: int) -> list[list[Task]]:
         share = round_up(-(-self.batch // threads), 2)
@@ -145,7 +146,7 @@ class Step(Forward):
             Task(list(self._forward_and_back(first, share)), first, share)
             for first in range(0, self.batch, share)
         ]
-        return [by_rows, [Task(calls, 0, self.batch) for calls in self._updates()]]
+        return [by_rows, self._by_weights]
 
     def _training(self, level: int) -> tuple[str, np.ndarray | None, float, int]:
         if level == len(self.slopes):
@@ -191,15 +192,16 @@ class Step(Forward):
 
     def _updates(self) -> Iterator[list[Call]]:
         """Tasks depend on shapes alone, so the penalty too is the same on any number of threads."""
-        depth, one = len(self.network.weights), np.ones((1, 1), self.dtype)
+        depth = len(self.network.weights)
         pending = (
             list(self._update_embedding(self.network.embedding)) if self.network.embedding else []
         )
         work = 0
         for layer, weights in enumerate(self.network.weights):
             x, errors = self.values[layer], self.errors[layer + 1]
-            pending += self._descend(
-                depth + layer, np.broadcast_to(one, (self.batch, 1)), errors, 0, 1
+            sums = (errors, stride(errors), errors.shape[1], *self._state(depth + layer)[1:])
+            pending.append(
+                updates.descend_biases(self.dtype, *sums, optimiser=self.recipe.optimiser)
             )
             for low, high in self._chunks(layer):
                 if self.sparse and layer == 0:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rosenblatt.backends.cpu import ends
-from rosenblatt.backends.cpu.memory import address, stride
+from rosenblatt.backends.cpu.memory import stride
 from rosenblatt.backends.cpu.plan import Forward
 from rosenblatt.backends.cpu.program import Job, Program, Task
 from rosenblatt.backends.cpu.threads import spread, thread_count
@@ -21,14 +21,14 @@ _PART_CELLS = 1_000_000  # of input, which bounds the copy when it needs convert
 def point_at(job: Job, x: Any) -> tuple[np.ndarray, ...]:
     """Make ``job`` read the rows of ``x``. Keep what this returns alive until the run is over."""
     if isinstance(x, np.ndarray):
-        job.x, job.x_stride = address(x), x.shape[1]
+        job.x, job.x_stride = id(x), x.shape[1]
         return (x,)
     parts = (
         np.ascontiguousarray(x.data),
         np.ascontiguousarray(x.indptr, np.int64),
         np.ascontiguousarray(x.indices, np.int32),
     )
-    job.x, job.row_starts, job.columns = map(address, parts)
+    job.x, job.row_starts, job.columns = map(id, parts)
     return parts
 
 
@@ -74,8 +74,7 @@ class Predictor:
             program = self._program(sparse)
         job = program.job
         _alive = point_at(job, x)
-        job.y, job.stop, job.not_finite = address(out), len(out), 0
-        job.order = 0 if order is None else address(order)
+        job.y, job.stop, job.order = id(out), len(out), 0 if order is None else id(order)
         program.run()
         finite = not job.not_finite
         idle.append(program)

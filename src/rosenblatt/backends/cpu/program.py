@@ -7,9 +7,9 @@ calls. Any thread may run any task, so results do not depend on the number of th
 import ctypes
 import struct
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +26,7 @@ from rosenblatt.backends.cpu.jit import (
     Longs,
     Reals,
 )
-from rosenblatt.backends.cpu.memory import address, padded
+from rosenblatt.backends.cpu.memory import DATA_FIELD, address, padded
 from rosenblatt.backends.cpu.target import host
 from rosenblatt.backends.cpu.threads import spread
 
@@ -52,6 +52,7 @@ _FIELDS: dict[str, Any] = {
     "share": Double,  # what a row's weighted loss counts for in the run's total
     # Set by kernels
     "not_finite": Int,
+    "loss": Double,
 }
 _SLOTS = {name: slot for slot, name in enumerate(_FIELDS)}
 _LINE = 16  # words between counters, so that no two share a pair of cache lines
@@ -59,7 +60,7 @@ _SPINS = 200  # then yield: a pure spin collapses when another process shares th
 
 
 class Job(ctypes.Structure):
-    """The frame as Python sees it."""
+    """The frame as Python sees it. An array is given by its ``id``, which is quickest to get."""
 
     _fields_ = tuple(
         (name, ctypes.c_double if kind is Double else ctypes.c_int64)
@@ -157,6 +158,8 @@ def run_steps(
     phases: Int,
     batch: Int,
     counters: Longs,
+    losses: Doubles,
+    n_losses: Int,
     thread: Int,
     threads: Int,
     give_way: Int,
@@ -165,8 +168,12 @@ def run_steps(
 ) -> None:
     """One thread's part in a run. No thread waits for another unless that one holds a task."""
     job, frame = Frame(k), Frame(k, k.stack(I64, len(_FIELDS)))
-    for slot in range(len(_FIELDS)):
-        frame.words[slot] = job.words[slot]
+    for slot, kind in enumerate(_FIELDS.values()):
+        frame.words[slot] = word = job.words[slot]
+        if kind not in (Int, Double):
+            with k.when(word != 0):
+                frame.words[slot] = k.pointer(word + DATA_FIELD, I64)[0]
+    frame.set(not_finite=k.value(0, I64))
     turn = k.variable(0)
     with _flushing_subnormals(k):
         for start in k.range(0, frame.stop, batch):
@@ -197,8 +204,12 @@ def run_steps(
                 _wait(k, counters, index * phase_starts[phases] + high, give_way)
             turn.value += 1
             frame.set(step=frame.step + 1)
-    if not shared:
-        job.set(not_finite=frame.not_finite)
+    with k.when(thread == 0):
+        total = k.variable(0.0, F64)
+        for cell in k.range(n_losses):
+            total.value += losses[cell]
+            losses[cell] = 0.0
+        job.set(loss=total.value, not_finite=frame.not_finite)
 
 
 @cache
@@ -212,10 +223,18 @@ def _give_way() -> int:
 
 
 class Program:
-    """Fill in ``job``, then ``run()``. One caller at a time."""
+    """Fill in ``job``, then ``run()``. One caller at a time.
+
+    A run ends by moving the sum of ``losses`` into ``job.loss``.
+    """
 
     def __init__(
-        self, dtype: np.dtype, phases: Sequence[Sequence[Task]], batch: int, threads: int = 1
+        self,
+        dtype: np.dtype,
+        phases: Sequence[Sequence[Task]],
+        batch: int,
+        threads: int = 1,
+        losses: np.ndarray | None = None,
     ) -> None:
         self._tasks = [task for phase in phases for task in phase]
         lists = [
@@ -232,17 +251,18 @@ class Program:
         starts = np.cumsum([0, *map(len, phases)], dtype=np.int64)
         self._counters = padded((_LINE * (len(table) + 1),), np.int64)
         common = (np.array(table, np.int64), starts, len(phases), batch, self._counters)
+        sums = (losses, 0 if losses is None else len(losses))
         self._parts = [
-            run_steps(dtype, *common, thread, threads, _give_way(), shared=threads > 1)
+            run_steps(dtype, *common, *sums, thread, threads, _give_way(), shared=threads > 1)
             for thread in range(threads)
         ]
         self.job = Job()
-        self._entry, self._job_address = Entry(self._parts[0].address), ctypes.addressof(self.job)
+        entry, job = Entry(self._parts[0].address), ctypes.addressof(self.job)
+        # Neither closure holds the program, so its buffers are freed as soon as it is dropped.
+        runs = [partial(entry, part.record, job) for part in self._parts]
+        self.run = runs[0] if threads == 1 else partial(_together, runs, self._counters)
 
-    def run(self) -> None:
-        parts = self._parts
-        if len(parts) == 1:
-            self._entry(parts[0].record, self._job_address)
-        else:
-            self._counters.fill(0)
-            spread(lambda part: self._entry(part.record, self._job_address), parts, len(parts))
+
+def _together(runs: Sequence[Callable[[], None]], counters: np.ndarray) -> None:
+    counters.fill(0)
+    spread(lambda run: run(), runs, len(runs))

@@ -34,83 +34,70 @@ def panels(columns: int, lanes: int) -> Iterator[tuple[int, int, int]]:
             first += count * width * lanes
 
 
-def multiply(
-    k: Emitter,
-    left: Matrix,
-    right: Matrix,
-    shape: tuple[Any, Any, Any],
-    blocks: tuple[Any, Any],
-    width: int,
-    initial: Pointer | None,
-    partial: Matrix,
-    finish: Finish,
-) -> None:
-    """Emit ``finish(initial + left @ right)``, for ``shape`` = (rows, depth, columns).
+class Product(NamedTuple):
+    """``finish(initial + left @ right)``, for (rows, depth) times (depth, columns).
 
     ``left`` is read one number at a time, so any strides will do. ``right`` is read in whole
-    vectors, ``width`` to a tile, and ``initial`` is one row of it, or None for zeros. ``blocks``
-    gives the rows and the depth to take at a time, so that what is reused stays in cache; between
-    blocks of depth the sums wait in ``partial``. Every sum is taken in order of depth, so the
-    result is the same to the bit for any blocks and tiles.
+    vectors, ``width`` to a tile. Every sum is taken in order of depth, so the result is the same
+    to the bit for any blocks and tiles.
     """
-    rows, depth, columns = shape
-    for top in k.range(0, rows, blocks[0]):
-        bottom = k.minimum(top + blocks[0], rows)
-        for near in k.range(0, depth, blocks[1]):
-            far = k.minimum(near + blocks[1], depth)
-            for column in k.range(0, columns, width * k.lanes):
-                row = k.variable(top)
-                for height in host().tile_heights(width):
-                    with k.loop(lambda: row.value + height <= bottom):
-                        cells = [
-                            (row.value + i, column + j * k.lanes)
-                            for i in range(height)
-                            for j in range(width)
-                        ]
-                        _tile(
-                            k,
-                            left,
-                            right,
-                            cells,
-                            width,
-                            (near, far, depth),
-                            initial,
-                            partial,
-                            finish,
-                        )
-                        row.value += height
 
+    left: Matrix
+    right: Matrix
+    shape: tuple[Any, Any, Any]  # rows, depth, columns
+    blocks: tuple[Any, Any]  # rows and depth to take at a time, to keep what is reused in cache
+    width: int
+    finish: Finish
+    partial: Matrix  # where sums wait between blocks of depth
+    initial: Pointer | None = None  # one row; None for zeros
 
-def _tile(
-    k: Emitter,
-    left: Matrix,
-    right: Matrix,
-    cells: list[tuple[Value, Value]],
-    width: int,
-    span: tuple[Value, Value, Value],
-    initial: Pointer | None,
-    partial: Matrix,
-    finish: Finish,
-) -> None:
-    """One block of sums, held in registers while the loop runs down the depth."""
-    near, far, depth = span
-    sums = [k.variable(initial.load(column) if initial else 0.0, k.vector) for _, column in cells]
-    with k.when(near > 0):
-        for total, cell in zip(sums, cells, strict=True):
-            total.value = partial.at(*cell).load()
-    for level in k.range(near, far):
-        vectors = [right.at(level, column).load() for _, column in cells[:width]]
-        for first in range(0, len(cells), width):
-            factor = k.value(left.at(cells[first][0], level)[0], k.vector)
-            for total, vector in zip(sums[first : first + width], vectors, strict=True):
-                total.value += factor * vector
-    with k.either(far < depth) as (unfinished, finished):
-        with unfinished:
-            for total, cell in zip(sums, cells, strict=True):
-                partial.at(*cell).store(0, total.value)
-        with finished:
-            for total, cell in zip(sums, cells, strict=True):
-                finish(*cell, total.value)
+    def emit(self, k: Emitter) -> None:
+        rows, depth, columns = self.shape
+        for top in k.range(0, rows, self.blocks[0]):
+            bottom = k.minimum(top + self.blocks[0], rows)
+            for near in k.range(0, depth, self.blocks[1]):
+                far = k.minimum(near + self.blocks[1], depth)
+                for column in k.range(0, columns, self.width * k.lanes):
+                    row = k.variable(top)
+                    for height in host().tile_heights(self.width):
+                        with k.loop(lambda: row.value + height <= bottom):
+                            self._tile(k, row.value, height, column, (near, far))
+                            row.value += height
+
+    def _tile(
+        self, k: Emitter, top: Value, height: int, first: Value, levels: tuple[Value, Value]
+    ) -> None:
+        """One block of sums, held in registers while the loop runs down the depth."""
+        left, right, partial = self.left, self.right, self.partial
+        rows, columns = (
+            [top + i for i in range(height)],
+            [first + j * k.lanes for j in range(self.width)],
+        )
+        sums = [
+            [k.variable(self.initial.load(c) if self.initial else 0.0, k.vector) for c in columns]
+            for _ in rows
+        ]
+        cells = [
+            (row, column, total)
+            for row, totals in zip(rows, sums, strict=True)
+            for column, total in zip(columns, totals, strict=True)
+        ]
+        with k.when(levels[0] > 0):
+            for row, column, total in cells:
+                total.value = partial.at(row, column).load()
+        for level in k.range(*levels):
+            vectors = [right.at(level, column).load() for column in columns]
+            for row, totals in zip(rows, sums, strict=True):
+                factor = k.value(left.at(row, level)[0], k.vector)
+                for total, vector in zip(totals, vectors, strict=True):
+                    total.value += factor * vector
+        with k.either(levels[1] < self.shape[1]) as (unfinished, finished):
+            with unfinished:
+                for row, column, total in cells:
+                    partial.at(row, column).store(0, total.value)
+            with finished:
+                for row, column, total in cells:
+                    self.finish(row, column, total.value)
 
 
 @Kernel

@@ -7,7 +7,7 @@ from rosenblatt.backends.cpu.elementary import VectorOps
 from rosenblatt.backends.cpu.ir import F64, I64, Emitter, Pointer, Value
 from rosenblatt.backends.cpu.jit import Doubles, Int, Kernel, Reals
 from rosenblatt.backends.cpu.program import Frame
-from rosenblatt.backends.cpu.tile import Matrix, multiply
+from rosenblatt.backends.cpu.tile import Matrix, Product
 from rosenblatt.maths.optimisers import OPTIMISERS, Knobs
 
 
@@ -65,17 +65,38 @@ def descend(
     """Step along xᵀ @ errors, over the batch's rows unless ``fixed_rows`` is given."""
     rows = k.where(fixed_rows > 0, fixed_rows, Frame(k).rows)
     with _stepping(k, [weights, first_moment, second_moment], settings, penalty, optimiser) as step:
-        multiply(
-            k,
-            Matrix(x, 1, x_stride),
-            Matrix(errors, errors_stride),
-            (fan_in, rows, columns),
-            (row_block, depth_block),
-            width,
-            None,
-            Matrix(partial, stride),
-            lambda row, column, gradient: step(row * stride + column, gradient),
-        )
+        Product(
+            left=Matrix(x, 1, x_stride),
+            right=Matrix(errors, errors_stride),
+            shape=(fan_in, rows, columns),
+            blocks=(row_block, depth_block),
+            width=width,
+            finish=lambda row, column, gradient: step(row * stride + column, gradient),
+            partial=Matrix(partial, stride),
+        ).emit(k)
+
+
+@Kernel
+def descend_biases(
+    k: Emitter,
+    errors: Reals,
+    errors_stride: Int,
+    columns: Int,
+    weights: Reals,
+    first_moment: Reals,
+    second_moment: Reals,
+    settings: Doubles,
+    penalty: Doubles,
+    *,
+    optimiser: str,
+) -> None:
+    """Step along the sum of the batch's errors."""
+    with _stepping(k, [weights, first_moment, second_moment], settings, penalty, optimiser) as step:
+        for column in k.range(0, columns, k.lanes):
+            total = k.variable(0.0, k.vector)
+            for row in k.range(Frame(k).rows):
+                total.value += errors.load(row * errors_stride + column)
+            step(column, total.value)
 
 
 @Kernel

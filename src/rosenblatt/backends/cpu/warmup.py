@@ -1,0 +1,49 @@
+"""Compiles every variant of every kernel ahead of use, as for a container image."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from rosenblatt.backends.cpu import embedding, ends, layers, perceptron, program, tile, updates
+from rosenblatt.backends.cpu.encoding import encode_rows
+from rosenblatt.backends.cpu.jit import Kernel
+from rosenblatt.backends.cpu.target import host
+from rosenblatt.maths.activations import ACTIVATIONS
+from rosenblatt.maths.losses import LOSSES
+from rosenblatt.maths.optimisers import OPTIMISERS
+
+
+def _variants() -> Iterator[tuple[Kernel, dict[str, Any]]]:
+    """Each kernel, with the values that each of its options may take."""
+    widths, both = range(1, host().tile_width + 1), (False, True)
+    modes = ("predict", "train", "dropout")
+    yield (
+        layers.forward,
+        {"width": widths, "activation": ACTIVATIONS, "mode": modes, "sparse": both},
+    )
+    yield (
+        layers.forward,
+        {"width": widths, "activation": ["exp"], "mode": modes[:1], "sparse": both},
+    )
+    yield layers.backward, {"width": widths}
+    yield updates.descend, {"width": widths, "optimiser": OPTIMISERS}
+    yield updates.descend_biases, {"optimiser": OPTIMISERS}
+    yield updates.apply_gradient, {"optimiser": OPTIMISERS}
+    yield embedding.embed, {"width": [4], "mode": modes}
+    yield embedding.embed, {"width": range(8, 33, 4), "mode": modes[:1]}  # for linear members
+    yield embedding.add_embedding_gradient, {"width": [4]}
+    yield ends.judge, {"loss": LOSSES}
+    yield ends.deliver, {"pair": both}
+    yield program.run_steps, {"shared": both}
+    for kernel in (ends.gather, ends.softmax, tile.transpose, updates.add_sparse_gradient):
+        yield kernel, {}
+
+
+def compile_all() -> None:
+    for kernel, choices in _variants():
+        for dtype, *values in product((np.float32, np.float64), *choices.values()):
+            kernel.compile(dtype, **dict(zip(choices, values, strict=True)))
+    encode_rows.compile(np.float64)
+    perceptron.compile_kernels()

@@ -1,0 +1,50 @@
+import multiprocessing
+import os
+import threading
+
+import joblib
+import pytest
+
+from rosenblatt.backends.cpu.threads import spread, thread_count
+from rosenblatt.backends.cpu.tuner import ThreadTuner
+
+
+def meet():
+    """Finishes only if two threads really run at once."""
+    barrier = threading.Barrier(2, timeout=20)
+    assert sorted(spread(lambda _: barrier.wait(), range(2), 2)) == [0, 1]
+
+
+def test_results_keep_their_order_and_errors_reach_the_caller():
+    assert spread(abs, range(0, -50, -1), 3) == list(range(50))
+    with pytest.raises(ZeroDivisionError):
+        spread(lambda x: 1 / x, [3, 2, 1, 0], 2)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_gets_threads_of_its_own():
+    meet()
+    child = multiprocessing.get_context("fork").Process(target=meet)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+def test_joblibs_workers_share_the_cores(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    cores = thread_count(None)
+    shares = joblib.Parallel(2)(joblib.delayed(thread_count)(None) for _ in range(2))
+    assert shares == [max(1, cores // 2)] * 2
+    assert (thread_count(-1), thread_count(5)) == (cores, 5)
+
+
+@pytest.mark.parametrize("fastest", [1, 4])
+def test_the_tuner_settles_on_what_is_faster_and_follows_a_change(fastest):
+    tuner = ThreadTuner(4)
+    for winner in (fastest, 5 - fastest):
+        choices = []
+        for _ in range(3000):
+            choices.append(tuner.choose(100))
+            tuner.record(choices[-1], 100, 0.001 if choices[-1] == winner else 0.002)
+        assert choices[1000:].count(winner) > 1900
