@@ -2,7 +2,6 @@
 
 import errno
 import os
-import time
 
 import numpy as np
 import polars as pl
@@ -11,6 +10,7 @@ import pytest
 from sklearn.metrics import log_loss
 
 from rosenblatt import TabularClassifier, TabularRegressor
+from rosenblatt.backends.cpu.jit import clock
 from rosenblatt.tables import memory
 from rosenblatt.tables.sources import base
 from rosenblatt.training.streaming import StreamedFit
@@ -127,7 +127,7 @@ def test_with_no_time_to_encode_the_table_its_sample_trains(cramped):
     frame = table(9000).drop("value").sort("label")
     model = TabularClassifier(**SMALL, time_limit=1e-3).fit(frame.lazy(), "label")
     assert 0 < len(cramped[0][1].data.y) < 3000 and len(model.classes_) == 3
-    assert cramped[0][0].options.deadline < time.monotonic()
+    assert cramped[0][0].options.deadline < clock()
 
 
 @pytest.mark.parametrize(

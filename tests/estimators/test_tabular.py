@@ -11,6 +11,7 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rosenblatt import TabularClassifier, TabularRegressor, load
+from rosenblatt.estimators import tabular
 from rosenblatt.training import ensemble, pace
 
 QUICK = {"effort": "fast", "width": 32, "random_state": 0}
@@ -111,6 +112,8 @@ def test_awkward_targets_cost_no_accuracy():
     X, y = table()
     y[5] = 1e12
     assert TabularRegressor(**QUICK).fit(X, y).score(*table(seed=1)) > 0.8
+    with pytest.raises(ValueError, match="too large"):
+        TabularRegressor().fit(X, y * 1e200)
 
 
 def test_ids_are_left_out_unless_kept():
@@ -157,7 +160,7 @@ def test_integer_codes_match_in_any_spelling():
 
 def test_dates_give_trend_and_calendar():
     days = pd.Series(pd.date_range("2020-01-01", periods=900))
-    y = np.arange(900) / 300 + 2 * (days.dt.weekday == 5).to_numpy()
+    y = np.arange(900) / 300 + 2 * (days.dt.day_of_week == 5).to_numpy()
     model = TabularRegressor(**QUICK).fit(days[::2].to_frame("day"), y[::2])
     assert model.score(days[1::2].to_frame("day"), y[1::2]) > 0.95
 
@@ -243,7 +246,8 @@ def test_a_time_limit_shortens_the_schedule_and_still_decays_it(monkeypatch):
     """On a clock that ticks once a step."""
     rates, real = [], pace.Pace.rates
     monkeypatch.setattr(pace.Pace, "rates", lambda *a: rates.extend(real(*a)) or real(*a))
-    monkeypatch.setattr(pace.time, "monotonic", lambda: float(len(rates)))
+    monkeypatch.setattr(pace, "clock", lambda: float(len(rates)))
+    monkeypatch.setattr(tabular, "clock", pace.clock)
     model = TabularRegressor(time_limit=300, width=32, random_state=0).fit(*table(4000))
     assert 280 < len(rates) <= 301
     assert rates[-1] < 1e-3 * max(rates)

@@ -1,10 +1,10 @@
 """Trains one perceptron or plain MLP on a table's standardised, one-hot columns."""
 
-import time
 from typing import Any
 
 import numpy as np
 
+from rosenblatt.backends.cpu.jit import clock
 from rosenblatt.estimators.mlp import MLPClassifier, MLPRegressor
 from rosenblatt.estimators.perceptron import Perceptron
 from rosenblatt.model.network import Network
@@ -118,7 +118,7 @@ class _Watch:
     def on_fit_task_end(self, estimator: Any, context: Any) -> bool:
         self._epochs += 1
         self._options.report(self._epochs / self._most_epochs)
-        return self._options.deadline is not None and time.monotonic() > self._options.deadline
+        return self._options.deadline is not None and clock() > self._options.deadline
 
     def setup(self, estimator: Any, context: Any) -> None:
         """The other hooks have nothing to do."""

@@ -1,6 +1,5 @@
 """Fits a tabular estimator to a table that comes in parts and may not fit in memory."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rosenblatt.backends.cpu.jit import clock
 from rosenblatt.backends.cpu.threads import thread_count
 from rosenblatt.estimators import table_inputs as inputs
 from rosenblatt.estimators.labels import class_indices, class_weights
@@ -144,9 +144,9 @@ def prepare_overflow(
         def encode(part: Part) -> Shard | None:
             return fit.shard(*read(part)) if len(part.ids) else None
 
-        began = time.monotonic()
+        began = clock()
         shards: Iterable[Shard | None] = [encode(sample)]
-        share = _affordable(overflow, options.deadline, time.monotonic() - began)
+        share = _affordable(overflow, options.deadline, clock() - began)
         if share * overflow.rows > overflow.uniform.sum() or share == 1:
             shards = overflow.map(lambda c: encode(to_part(c, fit.schema)), threads, share)
         fit.spill = Spill(
@@ -159,7 +159,7 @@ def _affordable(overflow: "Overflow", deadline: float | None, sample_seconds: fl
     """The share of the rows that there is time to encode."""
     if deadline is None:
         return 1.0
-    if (left := deadline - time.monotonic()) < overflow.seconds:
+    if (left := deadline - clock()) < overflow.seconds:
         return 0.0
     seconds = sample_seconds * overflow.rows / len(overflow.positions)
     return min(1.0, _ENCODING_SHARE * left / max(seconds, 1e-6))

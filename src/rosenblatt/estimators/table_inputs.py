@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 from rosenblatt.tables.frames import Table
 
 MOST_CLASSES = 2000
+LARGEST_TARGET = 1e100
 
 
 def _absent(values: np.ndarray) -> np.ndarray:
@@ -62,6 +63,10 @@ def find_classes(labels: np.ndarray) -> np.ndarray:
 def quantities(y: np.ndarray) -> np.ndarray:
     """float64 (rows, targets)."""
     y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+    if np.abs(y).max() > LARGEST_TARGET:
+        raise ValueError(
+            f"The target holds a value beyond {LARGEST_TARGET:g}, too large to square."
+        )
     return y.reshape(len(y), -1)
 
 

@@ -1,6 +1,5 @@
 """Estimators for raw tables: ensembles of embedding networks with a tuned recipe."""
 
-import time
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -11,6 +10,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from rosenblatt.backends.cpu.jit import clock
 from rosenblatt.backends.cpu.threads import thread_count
 from rosenblatt.estimators import table_inputs as inputs
 from rosenblatt.estimators.labels import class_indices, class_weights
@@ -143,7 +143,7 @@ class BaseTabular(SavingMixin, BaseEstimator):
         sample_weight : array-like of shape (n_rows,), optional
             Rows of zero weight have no effect at all.
         X_val, y_val : optional
-            Rows for stopping, calibration and ``validation_score_``. None of ``X`` is then held out.
+            Rows for stopping, calibration and ``validation_score_``, in place of a hold-out.
         groups : array-like of shape (n_rows,), optional
             The rows of a group are held out together.
         """
@@ -208,7 +208,7 @@ class BaseTabular(SavingMixin, BaseEstimator):
             int(check_random_state(self.random_state).randint(2**31 - 1)),
             thread_count(self.n_jobs),
             self.device,
-            None if self.time_limit is None else time.monotonic() + self.time_limit,
+            None if self.time_limit is None else clock() + self.time_limit,
         )
 
     def _train(self, fit: EnsembleFit) -> Self:

@@ -1,4 +1,4 @@
-"""Activations, each beside its derivative. To add one, write both and list it in ``ACTIVATIONS``."""
+"""Activations, each beside its derivative. To add one, list both formulas in ``ACTIVATIONS``."""
 
 import math
 from collections.abc import Callable

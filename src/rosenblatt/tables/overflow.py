@@ -1,7 +1,6 @@
 """Reads a table once: whole if it fits in memory, else as a sample with the rest on disk."""
 
 import pickle
-import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -10,6 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
+from rosenblatt.backends.cpu.jit import clock
 from rosenblatt.backends.cpu.threads import spread
 from rosenblatt.tables import memory
 from rosenblatt.tables.sampling import Drawn, Sampler
@@ -46,7 +46,7 @@ class Overflow:
     positions: np.ndarray  # of the sample's rows
     uniform: np.ndarray  # which of those were drawn at random, and not as witnesses
     budget: int
-    began: float  # the reading, by ``time.monotonic``
+    began: float  # the reading, by `clock`
     seconds: float  # that it took
     copy: memory.Scratch
     names: list[str]
@@ -93,7 +93,7 @@ def gather(
 
     ``target`` and ``categorical`` name columns all of whose values a sample must show.
     """
-    began, stream = time.monotonic(), iter(blocks)
+    began, stream = clock(), iter(blocks)
     held, cost, rows = [], 0, 0
     for frame, numbers in stream:
         held.append((frame, numbers))
@@ -119,6 +119,6 @@ def gather(
         sampler.add(Drawn(frame, marks, rng.random(len(frame))))
         rows += len(frame)
     (frame, marks, _), uniform = sampler.result()
-    seconds = time.monotonic() - began
+    seconds = clock() - began
     overflow = Overflow(rows, marks[:, 0], uniform, budget, began, seconds, copy, frame.columns)
     return frame, marks[:, 1], overflow

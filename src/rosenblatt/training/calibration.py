@@ -73,6 +73,11 @@ class HeldOut(NamedTuple):
         """The ensemble's weighted loss on each row."""
         return self.weight * self.carried_on(self.losses)
 
+    def log_loss(self) -> float:
+        """The ensemble's. On a few rows the carrying on is noisy, so it may halve it at most."""
+        together = self.mean(self.losses(self.outputs.mean(axis=0)))
+        return float(max(self.row_losses().mean(), together / 2))
+
     def errors(self) -> np.ndarray:
         """The ensemble's mean squared error on each target."""
         floor = self.squared_error(self.outputs.mean(axis=0)) * len(self.outputs) / self.members

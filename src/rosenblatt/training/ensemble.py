@@ -40,7 +40,7 @@ class Options:
     seed: int = 0
     threads: int = 1
     device: str = "cpu"
-    deadline: float | None = None  # by ``time.monotonic``
+    deadline: float | None = None  # by `rosenblatt.backends.cpu.jit.clock`
     report: Callable[[float], None] = lambda progress: None
 
 
@@ -216,7 +216,7 @@ class EnsembleFit:
         facts.update(validation_score=verdict.score(), validation_rows=len(verdict.y))
         if self.classes is not None:
             model.sharpness = verdict.sharpness()
-            facts["validation_loss"] = max(float(verdict.row_losses().mean()), 0.0)
+            facts["validation_loss"] = verdict.log_loss()
             return model
         facts["validation_loss"] = float(np.mean(verdict.errors() * self.targets.spread**2) ** 0.5)
         residuals = verdict.residuals() * self.targets.spread

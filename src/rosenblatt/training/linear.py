@@ -80,7 +80,8 @@ class LinearMember:
         everything = np.arange(len(self.design))
         folds = [np.concatenate(held.folds[i::_FOLDS]) for i in range(min(_FOLDS, len(held.folds)))]
         solutions = np.zeros((len(folds), self.design.shape[1], self.outputs))
-        outputs, tried = np.zeros((len(everything), self.outputs)), []
+        outputs = np.zeros((len(everything), self.outputs))
+        tried: list[tuple[float, float, np.ndarray, np.ndarray]] = []
         with threadpool_limits(1):
             for penalty in _PENALTIES:
                 for fold, solution in zip(folds, solutions, strict=True):

@@ -1,9 +1,8 @@
 """How far a fit has come, from 0 to 1, by its steps and by the clock."""
 
-import time
-
 import numpy as np
 
+from rosenblatt.backends.cpu.jit import clock
 from rosenblatt.maths.schedules import cosine
 
 
@@ -13,7 +12,7 @@ class Pace:
     def __init__(self, steps: int, rate: float, warm_up: float, deadline: float | None) -> None:
         self.rate, self.warm_up, self.deadline = rate, warm_up, deadline
         self._planned = self._last = steps
-        self._step, self.progress, self._began = 0, 0.0, time.monotonic()
+        self._step, self.progress, self._began = 0, 0.0, clock()
 
     def _progress_at(self, step: np.ndarray | int) -> np.ndarray | float:
         if self.deadline is None:
@@ -33,6 +32,6 @@ class Pace:
         self.progress = 1.0 if step >= self._last else float(self._progress_at(step))
         self._step = step
         if self.deadline is not None:
-            now = time.monotonic()
+            now = clock()
             affordable = int(step * (self.deadline - now) / max(now - self._began, 1e-6))
             self._last = min(self._planned, step + max(affordable, 1))

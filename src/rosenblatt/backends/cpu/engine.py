@@ -48,7 +48,7 @@ class Stepper:
         step: int,
         weight_sum: float = 0.0,
     ) -> float:
-        """Take a step for each batch of ``order``, and return the batches' losses times their sizes.
+        """Step once for each batch of ``order``. Returns the batches' losses times their sizes.
 
         With ``weight_sum``, every batch is divided by that, and the result is the mean loss.
         """
@@ -68,7 +68,7 @@ class Stepper:
 
 
 class CpuEngine:
-    """The `rosenblatt.backends.Engine` of the CPU. Learners get a thread each, before any gets two."""
+    """The CPU's `rosenblatt.backends.Engine`. Learners get a thread each before any gets two."""
 
     burst_work = 4_000_000_000
 

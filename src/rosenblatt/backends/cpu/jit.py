@@ -12,6 +12,7 @@ import inspect
 import os
 import struct
 import threading
+import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -128,6 +129,14 @@ def cache_folder() -> Path:
     return Path(root) / digest.hexdigest()[:20]
 
 
+_pauses: list[float] = []
+
+
+def clock() -> float:
+    """Seconds, standing still while kernels compile: a first fit gets its whole time limit."""
+    return time.monotonic() - sum(_pauses)
+
+
 def _cached_code(name: str, build: Callable[[], ir.Module]) -> bytes:
     """A file is a checksum and then the code. A damaged or unwritable cache only costs time."""
     path = cache_folder() / f"{name}.kernel"
@@ -135,7 +144,9 @@ def _cached_code(name: str, build: Callable[[], ir.Module]) -> bytes:
         stored = path.read_bytes()
         if stored[:32] == hashlib.sha256(stored[32:]).digest():
             return stored[32:]
+    started = time.monotonic()
     code = _machine_code(build())
+    _pauses.append(time.monotonic() - started)
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as temporary:

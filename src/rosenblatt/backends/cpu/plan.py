@@ -117,7 +117,7 @@ class Forward:
 
 
 class Step(Forward):
-    """A training step: forward and backward by rows of the batch, then updates by rows of weights."""
+    """A training step: forward and back by rows of the batch, then updates by rows of weights."""
 
     def __init__(self, learner: Learner, recipe: Recipe, sparse: bool) -> None:
         network = learner.network
@@ -134,7 +134,7 @@ class Step(Forward):
         ]
         # Pages that are never touched, as with most of these, cost nothing.
         self.gradients = blank(network).arrays()
-        # Each row of the batch and each update task has a cell to itself, so threads never share a sum.
+        # Each row of the batch and each update task has its own cell: threads never share a sum.
         tasks = 2 + sum(len(self._chunks(layer)) for layer in range(len(network.weights)))
         self.losses = padded((self.batch + _CELL * tasks,), np.float64)
         self._task = 1

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rosenblatt.backends.cpu import ends
+from rosenblatt.backends.cpu.jit import Call
 from rosenblatt.backends.cpu.memory import stride
 from rosenblatt.backends.cpu.plan import Forward
 from rosenblatt.backends.cpu.program import Job, Program, Task
@@ -48,7 +49,8 @@ class Predictor:
         self._idle: dict[bool, list[Program]] = {False: [], True: []}
 
     def _program(self, sparse: bool) -> Program:
-        calls, first = [], 0
+        calls: list[Call] = []
+        first = 0
         for network in self.networks:
             plan = Forward(network, _BLOCK, sparse)
             out, outputs = plan.values[-1], network.n_outputs

@@ -1,4 +1,4 @@
-"""The one matrix product. Forward, backward and gradient differ in strides and in how they finish."""
+"""The one matrix product. Forward, backward and gradient differ in strides and in their finish."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ class Matrix(NamedTuple):
 
 
 def panels(columns: int, lanes: int) -> Iterator[tuple[int, int, int]]:
-    """Cover ``columns`` with runs of equal tiles: (first column, columns, tile width in vectors)."""
+    """Cover ``columns`` with runs of equal tiles: (first column, columns, vectors to a tile)."""
     vectors, widest = -(-columns // lanes), host().tile_width
     full, rest = divmod(vectors, widest)
     edges = [rest] if rest else []

@@ -6,7 +6,7 @@ _TRIAL_SHARE = 0.015  # of the running time may go on trying what was slower
 
 
 class ThreadTuner:
-    """Chooses between one thread and ``most``, by timing runs that give the same bits either way."""
+    """Chooses between one thread and ``most``, by timing runs. Both give the same bits."""
 
     def __init__(self, most: int) -> None:
         self._pace = {most: 0.0, 1: math.inf}  # seconds a row
