@@ -209,11 +209,11 @@ def test_a_search_over_a_pipeline_routes_weights():
     scores = []
     with config_context(enable_metadata_routing=True):
         for model in twins(name, max_iter=20, random_state=0):
-            model.set_fit_request(sample_weight=True).set_score_request(sample_weight=False)
+            model.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
             scaler = StandardScaler().set_fit_request(sample_weight=False)
             pipeline = make_pipeline(scaler, model).set_output(transform="pandas")
             grid = {"mlpclassifier__alpha": [0, 30]}
-            search = GridSearchCV(pipeline, grid, cv=2, scoring=None)
+            search = GridSearchCV(pipeline, grid, cv=2, error_score="raise")
             search.fit(X, y, sample_weight=np.linspace(0.1, 5, len(y)))
             scores.append([*search.cv_results_["mean_test_score"], *search.predict_proba(X)[0]])
     assert_allclose(*scores)

@@ -160,7 +160,7 @@ def test_members_of_different_shapes(exported, mixed):
     table, y = mixed
     one, other = (small(TabularRegressor, depth=d, width=8 * d).fit(table, y) for d in (1, 3))
     networks = [model._fitted().model.networks[0] for model in (one, other)]
-    one._adopt(replace(one._fitted().model, networks=networks))
+    one._adopt(replace(one._fitted().model, networks=networks, shares=np.array([0.3, 0.7])))
     assert difference(exported(one), one, damaged(table), y) < 1e-5
 
 

@@ -30,8 +30,9 @@ def indicators(y: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 def class_indices(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
     try:
-        indices = np.searchsorted(classes, y).astype(np.int32)
-        unknown = classes.take(indices, mode="clip") != y
+        order = np.argsort(classes).astype(np.int32)
+        indices = order.take(np.searchsorted(classes[order], y), mode="clip")
+        unknown = classes[indices] != y
     except TypeError:  # text among numbers
         unknown = np.array([label not in classes.tolist() for label in y.tolist()])
     if unknown.any():

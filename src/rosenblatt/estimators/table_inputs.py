@@ -64,9 +64,7 @@ def quantities(y: np.ndarray) -> np.ndarray:
     """float64 (rows, targets)."""
     y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
     if np.abs(y).max() > LARGEST_TARGET:
-        raise ValueError(
-            f"The target holds a value beyond {LARGEST_TARGET:g}, too large to square."
-        )
+        raise ValueError(f"The target holds a value too large: beyond {LARGEST_TARGET:g}.")
     return y.reshape(len(y), -1)
 
 

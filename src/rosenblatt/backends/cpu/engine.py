@@ -7,7 +7,7 @@ import numpy as np
 
 from rosenblatt.backends.cpu.memory import blank, place
 from rosenblatt.backends.cpu.plan import Step
-from rosenblatt.backends.cpu.predictor import Predictor, point_at
+from rosenblatt.backends.cpu.predictor import Compressed, Predictor, point_at
 from rosenblatt.backends.cpu.program import Program
 from rosenblatt.backends.cpu.threads import spread
 from rosenblatt.backends.cpu.tuner import ThreadTuner
@@ -76,6 +76,7 @@ class CpuEngine:
         self, learners: Sequence[Learner], recipe: Recipe, sparse: bool, threads: int
     ) -> None:
         self.recipe, self.threads = recipe, threads
+        self._sparse: tuple[object, Compressed] | None = None
         self._learners = [self._placed(learner) for learner in learners]
         each = max(1, threads // len(learners))
         self.steppers = [Stepper(learner, recipe, sparse, each) for learner in self._learners]
@@ -94,6 +95,10 @@ class CpuEngine:
     def run(
         self, data: Rows, orders: Sequence[np.ndarray], rates: np.ndarray, step: int
     ) -> list[float]:
+        if not isinstance(data.x, np.ndarray):  # convert the indices once, not for every burst
+            if self._sparse is None or self._sparse[0] is not data.x:
+                self._sparse = data.x, Compressed.of(data.x)
+            data = data._replace(x=self._sparse[1])
         pairs = list(zip(self.steppers, orders, strict=True))
         return spread(lambda pair: pair[0].run(data, pair[1], rates, step), pairs, self.threads)
 

@@ -1,6 +1,7 @@
 """Arrays laid out for the kernels."""
 
 import ctypes
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,28 +30,39 @@ def stride(matrix: np.ndarray) -> int:
     return matrix.strides[0] // matrix.itemsize
 
 
-def padded(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Zeros, inside a larger block of zeros, so that kernels can work in whole vectors.
+def _allocate(shapes: Sequence[tuple[int, ...]], dtype: Any) -> Iterator[np.ndarray]:
+    """Arrays of zeros inside one block of zeros, so that kernels can work in whole vectors.
 
     Rows start on cache lines, and a matrix is followed by enough rows to transpose it in squares.
     """
     size = np.dtype(dtype).itemsize
-    line = CACHE_LINE // size
-    pitch = round_up(max(shape[-1], 1), line)
-    if len(shape) == 2 and pitch % (8 * line) == 0:
-        pitch += line  # otherwise a column falls into a few cache sets, and evicts itself
-    rows = round_up(shape[0], line) if len(shape) == 2 else 1
-    block = np.zeros(rows * pitch + line, dtype)
+    line, extents = CACHE_LINE // size, []
+    for shape in shapes:
+        pitch = round_up(max(shape[-1], 1), line)
+        if len(shape) == 2 and pitch % (8 * line) == 0:
+            pitch += line  # otherwise a column falls into a few cache sets, and evicts itself
+        extents.append((round_up(shape[0], line) if len(shape) == 2 else 1, pitch))
+    block = np.zeros(sum(rows * pitch for rows, pitch in extents) + line, dtype)
     start = -address(block) % CACHE_LINE // size
-    whole = block[start : start + rows * pitch]
-    return (
-        whole.reshape(rows, pitch)[: shape[0], : shape[1]] if len(shape) == 2 else whole[: shape[0]]
-    )
+    for shape, (rows, pitch) in zip(shapes, extents, strict=True):
+        whole = block[start : start + rows * pitch].reshape(rows, pitch)
+        yield whole[: shape[0], : shape[1]] if len(shape) == 2 else whole[0, : shape[0]]
+        start += rows * pitch
+
+
+def padded(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    return next(_allocate([shape], dtype))
 
 
 def blank(network: Network, dtype: Any = None) -> Network:
     """Padded zeros in the shape of ``network``."""
-    return network.map(lambda array: padded(array.shape, dtype or network.dtype))
+    shapes = [array.shape for array in network.arrays()]
+    return network.with_arrays(_allocate(shapes, dtype or network.dtype))
+
+
+def block_of(placed: Network) -> Any:
+    """The one contiguous array that holds all of a placed network."""
+    return placed.weights[0].base
 
 
 def place(network: Network, dtype: Any = None) -> Network:

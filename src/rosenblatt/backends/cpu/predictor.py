@@ -1,7 +1,7 @@
 """Forward passes over any number of rows, in blocks that stay in cache."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,16 +19,25 @@ _PART_WORK = 2_000_000_000  # multiply-adds between chances to notice Ctrl-C
 _PART_CELLS = 1_000_000  # of input, which bounds the copy when it needs converting
 
 
-def point_at(job: Job, x: Any) -> tuple[np.ndarray, ...]:
+class Compressed(NamedTuple):
+    """A CSR matrix's arrays, in the types that kernels read."""
+
+    data: np.ndarray
+    indptr: np.ndarray
+    indices: np.ndarray
+
+    @classmethod
+    def of(cls, x: Any) -> "Compressed":
+        convert = np.ascontiguousarray
+        return cls(convert(x.data), convert(x.indptr, np.int64), convert(x.indices, np.int32))
+
+
+def point_at(job: Job, x: Any) -> Any:
     """Make ``job`` read the rows of ``x``. Keep what this returns alive until the run is over."""
     if isinstance(x, np.ndarray):
         job.x, job.x_stride = id(x), x.shape[1]
-        return (x,)
-    parts = (
-        np.ascontiguousarray(x.data),
-        np.ascontiguousarray(x.indptr, np.int64),
-        np.ascontiguousarray(x.indices, np.int32),
-    )
+        return x
+    parts = Compressed.of(x)
     job.x, job.row_starts, job.columns = map(id, parts)
     return parts
 

@@ -1,14 +1,13 @@
 """Small ``partial_fit`` calls, for which setting up an engine would cost more than the work."""
 
 from math import isfinite
-from typing import Any
 
 import numpy as np
 from scipy.linalg.blas import get_blas_funcs
 from sklearn.utils import check_random_state
 
 from rosenblatt.backends.cpu.engine import CpuEngine, Stepper
-from rosenblatt.backends.cpu.memory import blank, place
+from rosenblatt.backends.cpu.memory import blank, block_of, place
 from rosenblatt.backends.cpu.threads import thread_count
 from rosenblatt.maths.optimisers import OPTIMISERS
 from rosenblatt.model.learning import Learner, Rows
@@ -39,9 +38,8 @@ class OnlineFit:
         self.most_rows = most_rows(settings, network)
         # A sum of magnitudes is the quickest test for NaN and infinity.
         self.magnitude = get_blas_funcs("asum", dtype=network.dtype)
-        # Each placed array lies in a contiguous block, which is quick to copy and to test.
-        self._blocks: list[Any] = [array.base for array in network.arrays()]
-        self._copies = [(block.data, block.copy().data) for block in self._blocks]
+        self._block = block_of(network)
+        self._live, self._copy = self._block.data, self._block.copy().data  # the quickest to copy
         self._steppers: dict[tuple[int, bool], Stepper] = {}
         self._rates = np.zeros(2)
         self._seeded_order = np.zeros(0, np.int64)
@@ -77,10 +75,9 @@ class OnlineFit:
         else:
             rates = np.full((steps, 2), rate)
             rates[:, 1] = step_sizes(recipe, rate, np.arange(steps) + (step + 1.0))
-        for block, copy in self._copies:
-            copy[:] = block
+        self._copy[:] = self._live
         loss = stepper.run(data, order, rates, step) / rows
-        if not isfinite(sum(map(self.magnitude, self._blocks), loss)):
+        if not isfinite(self.magnitude(self._block) + loss):
             self._retreat()
             raise ValueError(divergence(self.settings))
         state.step = step + steps
@@ -89,9 +86,7 @@ class OnlineFit:
         self.monitor.converged()
 
     def _retreat(self) -> None:
-        for block, copy in self._copies:
-            block[:] = copy
+        self._live[:] = self._copy
         self.state.step = 0
         for moment in self.state.moments:
-            for array in moment.arrays():
-                array.base.fill(0.0)  # type: ignore[union-attr]
+            block_of(moment).fill(0.0)
