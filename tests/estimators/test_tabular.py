@@ -158,6 +158,15 @@ def test_integer_codes_match_in_any_spelling():
     assert answers[0] == answers[1] == answers[2] > 0.9
 
 
+def test_a_level_matches_in_another_case_unless_that_is_ambiguous():
+    words = ["Ely", "ab", "AB"] * 100
+    model = TabularClassifier(**QUICK).fit({"word": words}, words)
+    chances = model.predict_proba({"word": ["Ely", "ELY", "Ab", "other"]})
+    np.testing.assert_array_equal(chances[0], chances[1])
+    np.testing.assert_array_equal(chances[2], chances[3])
+    assert model.predict({"word": ["ELY", "ab", "AB"]}).tolist() == words[:3]
+
+
 def test_dates_give_trend_and_calendar():
     days = pd.Series(pd.date_range("2020-01-01", periods=900))
     y = np.arange(900) / 300 + 2 * (days.dt.day_of_week == 5).to_numpy()

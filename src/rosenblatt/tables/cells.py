@@ -203,12 +203,12 @@ def _from_polars_text(name: str, series: "pl.Series") -> Cells:
     import polars as pl
 
     form: Any = "text" if series.dtype == pl.String else "category"
-    dtype: Any = series.dtype
+    known = None if form == "text" else _categories(series.dtype)
     # Categoricals share their categories by default, so these may outnumber the cells by far.
-    if form == "text" or len(_categories(dtype)) > len(series):
-        dtype = pl.Categorical(pl.Categories.random())
-        series = series.cast(pl.String).cast(dtype)
-    labels = [*map(as_text, _categories(dtype).to_list()), ""]
+    if known is None or len(known) > len(series) + 1000:
+        series = series.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
+        known = _categories(series.dtype)
+    labels = [*map(as_text, known.to_list()), ""]
     codes = series.to_physical()
     codes = codes.cast(pl.UInt32).fill_null(len(labels) - 1) if codes.has_nulls() else codes
     return Cells(name, form, codes.to_numpy(), labels)

@@ -12,7 +12,7 @@ _TRUTH = {"true": Decimal(1), "yes": Decimal(1), "false": Decimal(0), "no": Deci
 
 
 class Levels:
-    """Exact text matches first, then the numeric value where only one level has it."""
+    """Exact text matches first, then the value or the letters in any case, if only one level fits."""
 
     def __init__(self, levels: Sequence[str]) -> None:
         self.codes = {level: code for code, level in enumerate(levels, 1)}
@@ -25,16 +25,16 @@ class Levels:
         )
 
     @cached_property
-    def _by_value(self) -> dict[Decimal | None, int]:
+    def _by_value(self) -> dict[Decimal | str, int]:
         values = {code: _value(level) for level, code in self.codes.items()}
         counts = Counter(values.values())
-        return {v: code for code, v in values.items() if v is not None and counts[v] == 1}
+        return {v: code for code, v in values.items() if counts[v] == 1}
 
 
-def _value(text: str) -> Decimal | None:
+def _value(text: str) -> Decimal | str:
     """Decimals compare exactly, so long codes stay apart."""
     try:
         value = Decimal(text)
     except InvalidOperation:
-        return _TRUTH.get(text.lower())
-    return value if value.is_finite() and "_" not in text else None
+        return _TRUTH.get(text.lower(), text.casefold())
+    return value if value.is_finite() and "_" not in text else text.casefold()

@@ -14,7 +14,7 @@ MAX_COLUMNS = 20_000
 MAX_CELL = 1_000_000
 MAX_LINE = 16_000_000
 #: About how many bytes are read at a time.
-BLOCK_SIZE = 6_000_000
+BLOCK_SIZE = 9_000_000
 
 _REMEDIES = {
     "stray": "Correct the cell, declare it a missing marker (--missing), "
