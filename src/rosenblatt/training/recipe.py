@@ -96,7 +96,7 @@ def choose_settings(effort: str, rows: int, features: int, shares: np.ndarray | 
     tiny = rows < 1500
     batch = min(rows, 32 if rows < 400 else 64 if tiny else 128 if rows < 100_000 else 256)
     visits = min(blend(50, 30) * rows, 500_000 * max(rows / 45_000, 1.0) ** 0.75)
-    visits *= min(max(features / 14, 0.7), 1.0)  # few columns leave less to learn
+    visits *= min(max(features / 14, 0.55), 1.0)  # few columns leave less to learn
     visits = max(visits * (length if length < 1 else blend(length, 1.0)), rows)
     noise = 1.0 if shares is not None else 0.3  # of a standardised target, against a class
     prior = noise * batch / rows
