@@ -67,21 +67,31 @@ def workers(count):
     from distributed import Client, LocalCluster
 
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(count, silence_logs=50, **options) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(n_workers=count, silence_logs=50, **options) as cluster,
+        Client(cluster) as client,
+    ):
         # Each worker imports the libraries and loads the kernels before anything is timed.
-        client.run(lambda: bool(TabularClassifier(effort="fast").fit(synthetic(200, 0), "y")))
+        model = TabularClassifier(effort="fast", n_members=2)
+        on_cluster(model, loaded(synthetic(2000, 0), client), "y", client)
         yield client
 
 
-def on_cluster(model, frame, target, client, budget=None):
-    """With a ``budget``, the workers seem to have no more memory than that."""
+def loaded(frame, client):
+    """The table in eight partitions on the workers."""
     import dask.dataframe as dd
+    from distributed import wait
 
+    wait(parts := client.persist(dd.from_pandas(frame.to_pandas(), npartitions=8)))
+    return parts
+
+
+def on_cluster(model, parts, target, client, budget=None):
+    """With a ``budget``, the workers seem to have no more memory than that."""
     from rosenblatt.dask.cluster import Cluster
 
     cluster = Cluster(client)
     cluster.budget = budget or cluster.budget
-    parts = dd.from_pandas(frame.to_pandas(), npartitions=8)
     with patch("rosenblatt.dask.fitting.Cluster", lambda _: cluster):
         return rosenblatt.dask.fit(model, parts, target, client)
 
@@ -140,9 +150,9 @@ def accuracy(args):
             ordered, budget = train.sort(target), 400 * len(train)
             base = loss(clone(model).fit(train, target), test, target)
             fits = {
-                "members, sorted": (on_cluster, ordered, target, client),
-                "rounds": (on_cluster, train, target, client, budget),
-                "rounds, sorted": (on_cluster, ordered, target, client, budget),
+                "members, sorted": (on_cluster, loaded(ordered, client), target, client),
+                "rounds": (on_cluster, loaded(train, client), target, client, budget),
+                "rounds, sorted": (on_cluster, loaded(ordered, client), target, client, budget),
                 "streamed, sorted": (streamed, ordered, target, budget),
             }
             print(f"{entry['name']}: one machine {base:.4g}")
@@ -167,9 +177,10 @@ def speed(args):
     budget, seconds = 200 * args.rows if args.rounds else None, 0.0
     for count in (1, 2):
         with workers(count) as client:
+            parts = loaded(frame, client)
             for kill in (False, True)[: 1 + (count == 2 and args.kill)]:
                 with killing(client, seconds / 2) if kill else nullcontext():
-                    fitted, seconds = timed(on_cluster, clone(model), frame, "y", client, budget)
+                    fitted, seconds = timed(on_cluster, clone(model), parts, "y", client, budget)
                 label = f"{count} worker(s){', one killed half way' * kill}"
                 print(f"{label}: loss {loss(fitted, test):.4f}, {seconds:.1f} s")
 
@@ -188,7 +199,7 @@ def main():
             subparser.add_argument("--effort", default="fast")
         return subparser.add_argument
 
-    command("stream", stream, 500_000)
+    command("stream", stream, 1_500_000)
     add = command("capped", capped, 20_000_000)
     add("folder", type=Path)
     add("--cap", type=int, default=1200, help="megabytes")
@@ -199,7 +210,7 @@ def main():
     add("--members", type=int, help="with 1, the two workers' replicas are averaged")
     add("--effort", default="fast")
     add("--seed", type=int, default=0)
-    add = command("workers", speed, 300_000)
+    add = command("workers", speed, 1_500_000)
     add("--members", type=int, default=2)
     add("--rounds", action="store_true", help="as for a table that fits no worker")
     add("--kill", action="store_true")

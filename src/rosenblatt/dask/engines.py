@@ -13,13 +13,12 @@ import numpy as np
 from distributed import Future
 
 from rosenblatt.backends import Engine, make_engine
-from rosenblatt.backends.cpu.engine import CpuEngine
 from rosenblatt.dask.cluster import Cluster, Sent
 from rosenblatt.model.learning import Learner, Recipe, Rows
 from rosenblatt.training.loop import step_sizes
 from rosenblatt.training.shards import Shard
 
-_TASK_WORK = 6 * CpuEngine.burst_work  # about half a second, beside which a task's cost is small
+_TASK_WORK = 20_000_000_000  # forward multiply-adds: about a second, which dwarfs a task's cost
 _FEWEST_STEPS = 1000  # of a replica in a whole fit; fewer could not do the work of a single one
 _FIRST_ROUND = 50  # steps
 

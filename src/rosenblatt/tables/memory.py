@@ -40,7 +40,9 @@ def _ulimits() -> dict[str, int]:
 def unmap_freed_memory() -> None:
     """Polars keeps freed memory mapped, which ulimit counts. Call this before importing it."""
     if sys.platform == "linux" and _ulimits():
-        os.environ.setdefault("_RJEM_MALLOC_CONF", "retain:false")
+        # A parent process that imported Polars has set the variable already.
+        settings = ("retain:false", os.environ.get("_RJEM_MALLOC_CONF"))
+        os.environ["_RJEM_MALLOC_CONF"] = ",".join(filter(None, settings))
 
 
 def cgroup_limits(root: Path) -> list[int]:
