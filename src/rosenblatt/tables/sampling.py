@@ -104,5 +104,5 @@ def _extremes(column: pl.Series) -> list[int]:
 def _detached(drawn: Drawn) -> Drawn:
     """Rows taken from a column of text would keep all of that column's characters alive."""
     text = pl.DataFrame([column for column in drawn.frame if column.dtype == pl.String])
-    copied = pl.read_ipc_stream(text.write_ipc_stream(None).getvalue()) if text.width else []
+    copied = pl.read_ipc_stream(text.write_ipc_stream(None).getvalue()) if text.width else text
     return drawn._replace(frame=drawn.frame.with_columns(*copied))
