@@ -24,6 +24,29 @@ EFFORTS = ["fast", "default", "best"]
 MODELS = ["CatBoost", "LightGBM", "scikit-learn", *EFFORTS]
 
 
+def tables(folder):
+    for entry in json.loads((folder / "index.json").read_text()):
+        X = pd.read_csv(folder / entry["file"], keep_default_na=False, na_values=[""])
+        y = X.pop(entry["target"]).to_numpy()
+        yield entry, X, y
+
+
+def one_hot(categorical):
+    return compose.make_column_transformer(
+        (preprocessing.OneHotEncoder(handle_unknown="ignore", max_categories=100), categorical),
+        remainder=make_pipeline(impute.SimpleImputer(), preprocessing.StandardScaler()),
+        sparse_threshold=0,
+    )
+
+
+def test_loss(model, X, y, regression):
+    """RMSE, or log loss with probabilities clipped at 1e-7."""
+    if regression:
+        return float(np.sqrt(np.mean((model.predict(X) - y) ** 2)))
+    right = model.predict_proba(X) * (y[:, None] == np.asarray(model.classes_))
+    return float(-np.log(right.sum(axis=1).clip(1e-7)).mean())
+
+
 def build(name, X, categorical, regression):
     """A model with its defaults, and the table in the form that it takes."""
     if name in EFFORTS:
@@ -42,16 +65,12 @@ def build(name, X, categorical, regression):
 
         X = X.astype(dict.fromkeys(categorical, "category")).set_axis(range(X.shape[1]), axis=1)
         return (lightgbm.LGBMRegressor if regression else lightgbm.LGBMClassifier)(verbose=-1), X
-    columns = compose.make_column_transformer(
-        (preprocessing.OneHotEncoder(handle_unknown="ignore", max_categories=100), categorical),
-        remainder=make_pipeline(impute.SimpleImputer(), preprocessing.StandardScaler()),
-    )
     mlp = neural_network.MLPClassifier(random_state=0)
     if regression:
         mlp = compose.TransformedTargetRegressor(
             neural_network.MLPRegressor(random_state=0), transformer=preprocessing.StandardScaler()
         )
-    return make_pipeline(columns, mlp), X
+    return make_pipeline(one_hot(categorical), mlp), X
 
 
 def measure(name, X, y, entry, split):
@@ -66,11 +85,7 @@ def measure(name, X, y, entry, split):
         "split": split,
         "seconds": perf_counter() - started,
     }
-    if regression:
-        row["loss"] = float(np.sqrt(np.mean((model.predict(X_test) - y_test) ** 2)))
-    else:
-        right = model.predict_proba(X_test) * (y_test[:, None] == np.asarray(model.classes_))
-        row["loss"] = float(-np.log(right.sum(axis=1).clip(1e-7)).mean())
+    row["loss"] = test_loss(model, X_test, y_test, regression)
     if name in EFFORTS:
         row["score_bias"] = model.validation_score_ - model.score(X_test, y_test)
         row["loss_bias"] = model.validation_loss_ / row["loss"]
@@ -144,9 +159,7 @@ def main():
     rows = list(map(json.loads, log.read_text().splitlines())) if log and log.exists() else []
     done = {(row["model"], row["table"], row["split"]) for row in rows}
     for split in arguments.splits:
-        for entry in json.loads((arguments.folder / "index.json").read_text()):
-            X = pd.read_csv(arguments.folder / entry["file"], keep_default_na=False, na_values=[""])
-            y = X.pop(entry["target"]).to_numpy()
+        for entry, X, y in tables(arguments.folder):
             for name in arguments.models:
                 if (name, entry["name"], split) not in done:
                     rows.append(measure(name, X, y, entry, split))

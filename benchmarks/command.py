@@ -1,11 +1,10 @@
-"""Time the command's start-up, and a million-row ``predict`` beside Polars' reading and writing.
+"""Time a million-row ``predict`` beside Polars' reading and writing.
 
 python benchmarks/command.py TABLE.csv TARGET
 """
 
 import contextlib
 import io
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -13,7 +12,7 @@ from unittest import mock
 
 import numpy as np
 import polars as pl
-from timing import race, seconds
+from timing import race
 
 from rosenblatt.cli import main, models, predict
 
@@ -26,23 +25,12 @@ def in_process(*words):
             raise RuntimeError(log.getvalue())
 
 
-def new_process(*words):
-    line = [sys.executable, "-m", "rosenblatt", *words]
-    return min(
-        seconds(lambda: subprocess.run(line, check=True, capture_output=True))
-        for _ in range(REPEATS)
-    )
-
-
 def measure(table, target, folder):
-    names = ("small.csv", "large.csv", "model", "ours.csv", "theirs.csv")
-    small, large, model, ours, theirs = (folder / name for name in names)
+    names = ("large.csv", "model", "ours.csv", "theirs.csv")
+    large, model, ours, theirs = (folder / name for name in names)
     frame = pl.read_csv(table, infer_schema=False)
-    frame[:200].write_csv(small)
     frame.sample(ROWS, with_replacement=True, seed=0).write_csv(large)
     in_process("fit", table, "--target", target, "--out", model, "--effort", "fast")
-    print(f"--help: {new_process('--help'):.2f} s")
-    print(f"predict, 200 rows: {new_process('predict', model, small):.2f} s")
 
     # The model is replaced by outputs that it gave earlier, which leaves all the work around it.
     opened = models.open_model(str(model))

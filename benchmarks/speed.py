@@ -15,6 +15,7 @@ from rosenblatt.plot.style import PALETTE
 PARTS = {
     "training": training.named,
     "fashion": training.fashion,
+    "digits": training.digits,
     "shapes": training.shapes,
     "sparse": training.sparse,
     "perceptron": lambda: (Result(*row, "× scikit-learn") for row in perceptron.rows()),

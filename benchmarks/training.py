@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse
 import torch
 from peers import WORKLOADS, Workload, jax_epochs, torch_epochs
-from sklearn import neural_network
+from sklearn import datasets, neural_network
 from timing import CORES, Result, best, limited, race
 
 from rosenblatt import MLPClassifier
@@ -138,6 +138,19 @@ def shapes(count=16, seed=0, show=False):
     worst = min(ratios, key=ratios.get)
     detail = f"median {np.median(list(ratios.values())):.1f}; the worst is {worst}"
     yield Result(f"Worst of {count} random shapes", 1, ratios[worst], "× the fastest peer", detail)
+
+
+def digits():
+    """Default parameters, so both sides take the same steps and stop after the same epoch."""
+    X, y = datasets.load_digits(return_X_y=True)
+    for dtype, target in [(np.float32, 5), (np.float64, 3)]:
+        contenders = {"ours": partial(MLPClassifier(random_state=0).fit, X.astype(dtype), y)}
+        for threads in THREADS:
+            fit = partial(neural_network.MLPClassifier(random_state=0).fit, X.astype(dtype), y)
+            contenders[f"theirs {threads}"] = limited(fit, threads)
+        times = race(contenders | {"pause": partial(time.sleep, 0.15)})
+        ratio = best(times, "theirs") / times["ours"]
+        yield Result(f"Digits, defaults, {dtype.__name__}", target, ratio, "× scikit-learn")
 
 
 def sparse():
