@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
+import warnings
 from functools import partial
 
 import joblib
@@ -50,6 +51,7 @@ def start_up():
 
 
 def _fit(X, y, n_jobs):
+    warnings.simplefilter("ignore")  # in the worker too
     MLPClassifier((256, 256, 256), batch_size=256, max_iter=12, tol=0, n_jobs=n_jobs).fit(X, y)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from rosenblatt.maths.ops import Ops, Tensor
+from rosenblatt.maths.ops import NUMPY, Ops, Tensor
 
 Moments = Sequence[Tensor]
 
@@ -52,7 +52,9 @@ def _adam(ops: Ops, w: Tensor, g: Tensor, old: Moments, k: Knobs) -> tuple[Tenso
 
 
 def _adam_correction(t: Tensor, beta_1: float, beta_2: float) -> Tensor:
-    return (1.0 - beta_2**t) ** 0.5 / (1.0 - beta_1**t)
+    # Past this many steps the power is lost in rounding, and NumPy is slow where it underflows.
+    early = t if isinstance(t, float) else NUMPY.minimum(t, 40.0 / (1.0 - beta_1))
+    return (1.0 - beta_2**t) ** 0.5 / (1.0 - beta_1**early)
 
 
 OPTIMISERS = {

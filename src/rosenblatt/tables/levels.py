@@ -12,7 +12,7 @@ _TRUTH = {"true": Decimal(1), "yes": Decimal(1), "false": Decimal(0), "no": Deci
 
 
 class Levels:
-    """Exact text matches first, then the value or the letters in any case, if only one level fits."""
+    """Exact text matches first, then the value or the letters in any case, if one level fits."""
 
     def __init__(self, levels: Sequence[str]) -> None:
         self.codes = {level: code for code, level in enumerate(levels, 1)}

@@ -32,13 +32,10 @@ class Stepper:
         self._tuner = ThreadTuner(threads) if threads > 1 else None
         self._programs: dict[int, Program] = {}
 
-    def _program(self, threads: int) -> Program:
-        if threads not in self._programs:
-            plan = self.plan
-            self._programs[threads] = Program(
-                plan.dtype, plan.phases(threads), plan.batch, threads, plan.losses
-            )
-        return self._programs[threads]
+    def _compile(self, threads: int) -> Program:
+        plan = self.plan
+        program = Program(plan.dtype, plan.phases(threads), plan.batch, threads, plan.losses)
+        return self._programs.setdefault(threads, program)
 
     def run(
         self,
@@ -54,13 +51,13 @@ class Stepper:
         """
         rows, tuner = len(data.y if order is None else order), self._tuner
         threads = tuner.choose(rows) if tuner else 1
-        program = self._program(threads)
+        program = self._programs.get(threads) or self._compile(threads)
         job = program.job
         _alive = point_at(job, data.x)
         job.y, job.rates, job.step, job.weight_sum = id(data.y), id(rates), step, weight_sum
         job.weight = 0 if data.weight is None else id(data.weight)
         job.order, job.stop = 0 if order is None else id(order), rows
-        started = perf_counter()
+        started = perf_counter() if tuner else 0.0
         program.run()
         if tuner:
             tuner.record(threads, rows, perf_counter() - started)

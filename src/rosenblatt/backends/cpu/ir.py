@@ -148,9 +148,9 @@ class Pointer:
             name = f"llvm.masked.store.{_mangled(value.type)}.p0"
             self.k.call(name, VOID, value, address, I32(alignment), mask)
 
-    def prefetch(self, index: Value | int = 0) -> None:
+    def prefetch(self, index: Value | int = 0, write: bool = False) -> None:
         """Start to fetch a cache line. Any address is safe."""
-        self.k.call("llvm.prefetch.p0", VOID, (self + index).ir, I32(0), I32(3), I32(1))
+        self.k.call("llvm.prefetch.p0", VOID, (self + index).ir, I32(int(write)), I32(3), I32(1))
 
 
 class Variable:

@@ -74,7 +74,9 @@ def forward(
     rows = k.where(fixed_rows > 0, fixed_rows, frame.rows)
     if not sparse:
         shape, blocks = (rows, fan_in, columns), (rows, depth_block)
-        Product(Matrix(x, x_stride), right, shape, blocks, width, finish, result, biases).emit(k)
+        Product(
+            Matrix(x, x_stride), right, shape, blocks, width, finish, result, result, biases
+        ).emit(k)
         return
     for row in k.range(rows):
         bounds = frame.row_starts + frame.source(row)
@@ -113,4 +115,4 @@ def backward(
 
     left, right = Matrix(errors, errors_stride), Matrix(transposed, columns)
     shape, blocks = (rows, fan_out, columns), (rows, depth_block)
-    Product(left, right, shape, blocks, width, finish, result).emit(k)
+    Product(left, right, shape, blocks, width, finish, result, result).emit(k)

@@ -48,6 +48,7 @@ class Product(NamedTuple):
     blocks: tuple[Any, Any]  # rows and depth to take at a time, to keep what is reused in cache
     width: int
     finish: Finish
+    target: Matrix  # what ``finish`` writes
     partial: Matrix  # where sums wait between blocks of depth
     initial: Pointer | None = None  # one row; None for zeros
 
@@ -85,6 +86,10 @@ class Product(NamedTuple):
         with k.when(levels[0] > 0):
             for row, column, total in cells:
                 total.value = partial.at(row, column).load()
+        # Another core may hold the target's lines. A long loop can hide the wait for them.
+        with k.when(levels[1] - levels[0] > 32):
+            for row, column, _ in cells:
+                self.target.at(row, column).prefetch(write=True)
         for level in k.range(*levels):
             vectors = [right.at(level, column).load() for column in columns]
             for row, totals in zip(rows, sums, strict=True):

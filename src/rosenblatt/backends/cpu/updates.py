@@ -72,6 +72,7 @@ def descend(
             blocks=(row_block, depth_block),
             width=width,
             finish=lambda row, column, gradient: step(row * stride + column, gradient),
+            target=Matrix(weights, stride),
             partial=Matrix(partial, stride),
         ).emit(k)
 
