@@ -224,10 +224,10 @@ class Emitter:
             ir.Function(module, ir.FunctionType(returns, [x.type for x in raw]), name)
         return Value(self, self.builder.call(module.globals[name], raw))
 
-    def call_address(self, address: Value, *arguments: Pointer) -> None:
-        signature = ir.FunctionType(VOID, [ADDRESS] * len(arguments))
+    def call_address(self, address: Value, *arguments: Pointer, returns: ir.Type = VOID) -> Value:
+        signature = ir.FunctionType(returns, [ADDRESS] * len(arguments))
         callee = self.builder.inttoptr(address.ir, signature.as_pointer())
-        self.builder.call(callee, [pointer.ir for pointer in arguments])
+        return Value(self, self.builder.call(callee, [pointer.ir for pointer in arguments]))
 
     def intrinsic(self, name: str, *operands: Value) -> Value:
         kind = operands[0].type

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from rosenblatt.backends import Engine, make_engine
+from rosenblatt.backends.cpu.shuffling import shuffle
 from rosenblatt.backends.cpu.threads import thread_count
 from rosenblatt.maths.losses import LOSSES
 from rosenblatt.maths.ops import Tensor
@@ -106,7 +107,7 @@ class StochasticFit:
     def _epoch(self) -> bool:
         """Returns whether everything is still finite."""
         if self.settings.shuffle:
-            self.random.shuffle(self.order)
+            shuffle(self.order, self.random)
         loss = float(self.loop.epoch([Block(self.data, [self.order])], self._rate)[0])
         self.monitor.trained(loss, len(self.order))
         finite = math.isfinite(loss)
