@@ -22,8 +22,9 @@ def fisher_yates(k: Emitter, order: Longs, count: Int, next_uint32: Int, state: 
 
 
 def shuffle(order: np.ndarray, random: np.random.RandomState) -> None:
-    """The same as ``random.shuffle(order)``, for a contiguous int64 array."""
-    if not 1000 <= len(order) < 2**32:  # too short to repay the call, or needing wider draws
+    """The same as ``random.shuffle(order)``."""
+    # A short array does not repay the call, and a very long one needs wider draws.
+    if not (1000 <= len(order) < 2**32 and order.dtype == np.int64 and order.flags.carray):
         random.shuffle(order)
         return
     bits = random._bit_generator
