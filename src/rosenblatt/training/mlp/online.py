@@ -1,6 +1,7 @@
 """Small ``partial_fit`` calls, for which setting up an engine would cost more than the work."""
 
 from math import isfinite
+from typing import Any
 
 import numpy as np
 from scipy.linalg.blas import get_blas_funcs
@@ -42,6 +43,7 @@ class OnlineFit:
         self._live, self._copy = self._block.data, self._block.copy().data  # the quickest to copy
         self._steppers: dict[tuple[int, bool], Stepper] = {}
         self._rates = np.zeros(2)
+        self._rate_cells: Any = self._rates.data  # quicker to assign to than the array
         self._seeded_order = np.zeros(0, np.int64)
 
     def _stepper(self, rows: int, sparse: bool) -> Stepper:
@@ -66,12 +68,13 @@ class OnlineFit:
     def learn(self, data: Rows, random: np.random.RandomState | None = None) -> None:
         """One pass over checked rows. If it diverges, the weights are as they were."""
         state, recipe, rows = self.state, self.recipe, len(data.y)
-        stepper = self._stepper(rows, not isinstance(data.x, np.ndarray))
+        sparse = not isinstance(data.x, np.ndarray)
+        stepper = self._steppers.get((rows, sparse)) or self._stepper(rows, sparse)
         order = self._order(rows, random) if rows > 1 and self.settings.shuffle else None
         rate, step, steps = state.learning_rate, state.step, -(-rows // recipe.batch_size)
         if steps == 1:
-            rates = self._rates
-            rates[0], rates[1] = rate, step_sizes(recipe, rate, step + 1.0)
+            rates, cells = self._rates, self._rate_cells
+            cells[0], cells[1] = rate, step_sizes(recipe, rate, step + 1.0)
         else:
             rates = np.full((steps, 2), rate)
             rates[:, 1] = step_sizes(recipe, rate, np.arange(steps) + (step + 1.0))
