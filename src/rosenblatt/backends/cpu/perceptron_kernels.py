@@ -14,11 +14,10 @@ from typing import Any
 from llvmlite import ir
 
 from rosenblatt.backends.cpu.elementary import VectorOps
-from rosenblatt.backends.cpu.ir import F32, F64, I32, I64, Emitter, Pointer, Value, size_of
+from rosenblatt.backends.cpu.ir import F32, F64, I32, I64, Emitter, Pointer, Value
 from rosenblatt.backends.cpu.jit import Double, Doubles, Int, Ints, Kernel, Longs, Reals
-from rosenblatt.backends.cpu.target import CACHE_LINE
 
-_PREFETCHED = 256  # entries of a row, after which the hardware has noticed the pattern
+_UNROLL = 8  # entries scored between prefetches: a cache line of float64
 _SMALLEST_SCALE = 1e-6
 _GOLDEN = 0x9E3779B97F4A7C15 - 2**64
 
@@ -66,15 +65,15 @@ class _Matrix:
                 columns = self.indices.load(start + at, lanes=width).to(I64) if self.sparse else at
                 yield columns, self.values.load(start + at, lanes=width), width
         for at in self.k.range(done, count):
-            column = self.indices[start + at].to(I64) if self.sparse else at
-            yield column, self.values[start + at], 1
+            yield *self.entry(start, at), 1
 
-    def prefetch(self, row: Value) -> None:
-        start, count = self.span(row)
+    def entry(self, start: Value, at: Value) -> tuple[Value, Value]:
+        """The column and value that are ``at`` entries into the row that begins at ``start``."""
+        return self.indices[start + at].to(I64) if self.sparse else at, self.values[start + at]
+
+    def prefetch(self, place: Value) -> None:
         for array in (self.values, self.indices)[: 1 + self.sparse]:
-            line = CACHE_LINE // size_of(array.scalar)
-            for at in self.k.range(0, self.k.minimum(count, _PREFETCHED) + (line - 1), line):
-                array.prefetch(start + at)
+            array.prefetch(place)
 
 
 class _Weights:
@@ -101,28 +100,42 @@ class _Weights:
         for column, x, count in self.rows.entries(row, self.width):
             yield column * self.lanes, x, count * self.lanes
 
-    def score(self, row: Value, bias: Value) -> Value:
+    def score(self, row: Value, bias: Value, soon: Value) -> Value:
+        """Fetches the row ``soon`` a line at a time: all at once, it would hold up the weights."""
+        coming, count = self.rows.span(soon)
+        for place in (coming, coming + count - 1, coming + (count & -_UNROLL)):
+            self.rows.prefetch(place)
         if self.lanes > 1 or self.rows.sparse:
-            return self._score_in_order(row, bias)
-        k, estimate, doubt = self.k, *self._estimate(row)
+            return self._score_in_order(row, bias, coming)
+        k, estimate, doubt = self.k, *self._estimate(row, coming)
         score = k.variable(estimate + bias, bias.type)
         with k.when(k.intrinsic("fabs", score.value)[0] <= doubt):
-            score.value = self._score_in_order(row, bias)
+            score.value = self._score_in_order(row, bias, coming)
         return score.value
 
-    def _score_in_order(self, row: Value, bias: Value) -> Value:
-        total = self.k.variable(0.0, bias.type)
-        for column, x, _ in self.rows.entries(row):
+    def _score_in_order(self, row: Value, bias: Value, coming: Value) -> Value:
+        k, (start, count) = self.k, self.rows.span(row)
+        total = k.variable(0.0, bias.type)
+
+        def add(column: Value, x: Value) -> None:
             weights = self.stored.load(column * self.lanes, lanes=self.lanes)
             total.value += _rounded(weights * x).to(F64)
+
+        for at in k.range(0, count & -_UNROLL, _UNROLL):
+            self.rows.prefetch(coming + at)
+            for i in range(_UNROLL):
+                add(*self.rows.entry(start, at + i))
+        for at in k.range(count & -_UNROLL, count):
+            add(*self.rows.entry(start, at))
         return _rounded(total.value * self.scale.value).to(self.k.real).to(F64) + bias
 
-    def _estimate(self, row: Value) -> tuple[Value, Value]:
+    def _estimate(self, row: Value, coming: Value) -> tuple[Value, Value]:
         """w·x summed in any order, and a bound on how far that can be from the ordered sum."""
         k, (start, count) = self.k, self.rows.span(row)
         total, size = k.variable(0.0, k.vector), k.variable(0.0, k.vector)
 
         def add(column: Value, mask: Value | None) -> None:
+            self.rows.prefetch(coming + column)
             terms = self.stored.load(column) * self.rows.values.load(start + column, mask)
             total.value += _rounded(terms)
             size.value += k.intrinsic("fabs", terms)
@@ -282,7 +295,6 @@ def run_passes(
         criterion, count = (k.variable(0.0, classes.type) for _ in range(2))
         for position in k.range(start, stop):
             soon, later = (order[k.minimum(position + n * lookahead, stop - 1)] for n in (1, 2))
-            rows.prefetch(soon)
             for array in (labels, row_weights, starts)[: 2 + sparse]:
                 array.prefetch(later)
             row, row_weight = order[position], k.variable(1.0, F64)
@@ -292,7 +304,7 @@ def run_passes(
                 with k.when(paid.given):
                     weights.pay(row, late=True)
 
-            score = weights.score(row, biases.load(lanes=lanes))
+            score = weights.score(row, biases.load(lanes=lanes), soon)
             positive = classes == labels[row].to(F64)
             gain = k.where(positive, inside, outside) * row_weight.value
             margin = k.where(positive, score, -score)
