@@ -10,7 +10,7 @@ def classes_of(y: np.ndarray) -> np.ndarray:
     """The sorted labels, in their own type; for a multilabel target, its column numbers."""
     if y.ndim == 2:
         return np.arange(y.shape[1])
-    kind = type_of_target(y, input_name="y")
+    kind = "multiclass" if y.dtype.kind in "iub" else type_of_target(y, input_name="y")
     if kind not in ("binary", "multiclass"):
         raise ValueError(
             f"Unknown label type: {kind}. A classifier needs classes: whole numbers, booleans or "

@@ -70,14 +70,14 @@ def _trace_network(model: Any, row: np.ndarray, y: np.ndarray) -> Trace:
     recipe = Recipe(loss_name, "sum", 1, float(loss_shape))
     engine = CpuEngine([Learner(network)], recipe, sparse=False, threads=1)
     loss, gradients = engine.gradient(data)
-    plan, depth, layers = engine.steppers[0].plan, len(network.weights), []
+    done, depth, layers = engine.steppers[0].plan.passes, len(network.weights), []
     for n, activation in enumerate(network.activations):
         # The kernels apply an activation before they store, so z takes a run without it.
         linear = (*network.activations[:n], "identity")
         front = Network(network.weights[: n + 1], network.biases[: n + 1], linear)
         arrays = (
-            *(plan.values[n][0], network.weights[n], network.biases[n]),
-            *(Predictor([place(front)])(data.x)[0], plan.values[n + 1][0], plan.errors[n + 1][0]),
+            *(done.values[n][0], network.weights[n], network.biases[n]),
+            *(Predictor([place(front)])(data.x)[0], done.values[n + 1][0], done.errors[n + 1][0]),
             *(gradients[n], gradients[depth + n]),
         )
         layers.append(LayerTrace(activation, *map(np.array, arrays)))

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rosenblatt.backends.cpu import engine as engine_module
+from rosenblatt.backends.cpu import plan
 from rosenblatt.backends.cpu.engine import CpuEngine
 from rosenblatt.maths.activations import ACTIVATIONS
 from rosenblatt.maths.losses import LOSSES
@@ -187,9 +187,9 @@ def test_dropout_masks_are_independent_and_keep_the_mean():
     stepper, masks = engine.steppers[0], []
     for step in range(2):
         stepper.run(data, None, np.zeros((1, 2)), step)
-        masks.append(stepper.plan.values[1] > 0)
+        masks.append(stepper.plan.passes.values[1] > 0)
     plain = 1 / (1 + np.exp(-(data.x @ network.weights[0] + network.biases[0])))
-    np.testing.assert_allclose(stepper.plan.values[1], plain * masks[1] / 0.75)
+    np.testing.assert_allclose(stepper.plan.passes.values[1], plain * masks[1] / 0.75)
     assert masks[0].mean() == pytest.approx(0.75, abs=0.01)
     for a, b in [masks, (masks[0][1:], masks[0][:-1]), (masks[0][:, 1:], masks[0][:, :-1])]:
         assert abs(np.corrcoef(a.ravel(), b.ravel())[0, 1]) < 0.02
@@ -230,20 +230,38 @@ def test_steps_follow_pytorchs_optimisers(name, oracle):
         np.testing.assert_allclose(ours, theirs.detach(), atol=1e-10)
 
 
-@pytest.mark.parametrize("embedded", [False, True])
-def test_any_number_of_threads_gives_the_same_bits(monkeypatch, embedded):
-    monkeypatch.setattr(engine_module, "_THREAD_WORK", 1)
-    if embedded:
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("batch", "slices"), [(200, 2), (403, 4), (751, 8), (1500, 16)])
+@pytest.mark.parametrize("left_over", [0, 1, 150])
+def test_gradient_of_a_batch_cut_into_slices(batch, slices, left_over, dtype):
+    network, data = problem([33, 130, 5], 2 * batch + left_over, loss="log_loss", dtype=dtype)
+    assert plan._slices(network, batch) == slices
+    check_gradient(network, data, "log_loss", batch)
+
+
+def test_slices_drop_different_units():
+    network, data = problem([33, 130, 5], 200)
+    engine = gradient_engine(network, "squared_error", 200, dropout=0.5)
+    engine.gradient(data)
+    first, second = (passes.values[1] == 0 for passes in engine.steppers[0].plan._slices)
+    assert (first == second).mean() == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize("kind", ["whole", "sliced", "embedded"])
+def test_any_number_of_threads_gives_the_same_bits(monkeypatch, kind):
+    monkeypatch.setattr(plan, "_THREAD_WORK", 1)
+    monkeypatch.setattr(plan, "_slices", lambda network, batch: 16 * (kind == "sliced"))
+    if kind == "embedded":
         network, data = embedded_problem(9, [4, 3], 5, 333)
     else:
         network, data = problem([130, 200, 77, 2], 333, "gelu", dtype=np.float32)
     recipe = replace(
         Recipe("squared_error", "adam", 101), dropout=0.1, treatments={"weights": Treatment(l2=0.1)}
     )
-    results = []
+    results, rates = [], np.linspace(0.01, 0.02, 8).reshape(4, 2)
     for threads in (1, 2, 3, 7):
         engine = CpuEngine([Learner(network, seed=5)], recipe, False, threads)
-        losses = engine.run(data, [np.arange(333)], np.full((4, 2), 0.01), 0)
+        losses = engine.run(data, [np.arange(333)], rates, 3)
         results.append((losses, [a.tobytes() for a in engine.learners()[0].network.arrays()]))
     assert results[0][1] != [a.tobytes() for a in network.arrays()]
     assert all(result == results[0] for result in results)

@@ -41,10 +41,19 @@ def test_joblibs_workers_share_the_cores(monkeypatch):
 
 @pytest.mark.parametrize("fastest", [1, 4])
 def test_the_tuner_settles_on_what_is_faster_and_follows_a_change(fastest):
-    tuner = ThreadTuner(4)
+    tuner = ThreadTuner(4, 100)
     for winner in (fastest, 5 - fastest):
         choices = []
         for _ in range(3000):
-            choices.append(tuner.choose(100))
+            choices.append(tuner.choose(100)[0])
             tuner.record(choices[-1], 100, 0.001 if choices[-1] == winner else 0.002)
         assert choices[1000:].count(winner) > 1900
+
+
+def test_one_long_run_is_enough_for_the_tuner_to_find_that_threads_are_slower():
+    tuner, left, rows = ThreadTuner(2, 100), 20_000, {1: 0, 2: 0}
+    while left:
+        threads, count = tuner.choose(left)
+        tuner.record(threads, count, count * threads * 1e-5)
+        rows[threads], left = rows[threads] + count, left - count
+    assert rows[2] < 0.05 * rows[1]

@@ -7,6 +7,7 @@ from rosenblatt.backends.cpu.elementary import VectorOps
 from rosenblatt.backends.cpu.ir import F64, I8, I32, I64, Emitter, Value
 from rosenblatt.backends.cpu.jit import Double, Doubles, Int, Kernel, Real, Reals
 from rosenblatt.backends.cpu.program import Frame
+from rosenblatt.backends.cpu.target import host
 from rosenblatt.maths.losses import LOSSES
 
 _LOOKAHEAD = 12  # rows; shuffled ones defeat the hardware's own prefetching
@@ -129,5 +130,10 @@ def deliver(
         source, out = values + row * stride, frame.y + ((frame.start + row) * out_stride + first)
         if pair:
             out[0], out[1] = 1.0 - source[0], source[0]
-        else:
+        elif host().vector_bytes == 64:
             _across(k, columns, lambda c, mask: out.store(c, source.load(c), mask))
+        else:  # before AVX-512, a masked store is slower than a few plain ones
+            for column in k.range(0, columns & -k.lanes, k.lanes):
+                out.store(column, source.load(column))
+            for column in k.range(columns & -k.lanes, columns):
+                out[column] = source[column]

@@ -6,7 +6,7 @@ from time import perf_counter
 import numpy as np
 
 from rosenblatt.backends.cpu.memory import blank, place
-from rosenblatt.backends.cpu.plan import Step
+from rosenblatt.backends.cpu.plan import Step, useful_threads
 from rosenblatt.backends.cpu.predictor import Compressed, Predictor, point_at
 from rosenblatt.backends.cpu.program import Program
 from rosenblatt.backends.cpu.threads import spread
@@ -14,22 +14,20 @@ from rosenblatt.backends.cpu.tuner import ThreadTuner
 from rosenblatt.maths.optimisers import OPTIMISERS
 from rosenblatt.model.learning import Learner, Recipe, Rows
 
-# Multiply-adds in a step's forward pass that may repay one more thread's two barriers.
-_THREAD_WORK = 450_000
+_TRIAL_STEPS = 120  # with work for one thread in each: a few milliseconds in all
 
 
 class Stepper:
     """One learner's compiled step. The learner's arrays must be placed; they change in place.
 
-    After a run, ``plan.values`` and ``plan.errors`` hold each layer's numbers for the last batch.
+    After a run, ``plan.passes`` holds each layer's numbers for the last batch, or its first slice.
     """
 
     def __init__(self, learner: Learner, recipe: Recipe, sparse: bool, threads: int = 1) -> None:
-        network = learner.network
-        work = network.n_weights * (recipe.batch_size + 8)
-        threads = max(1, min(threads, work // _THREAD_WORK))
+        useful = useful_threads(learner.network, recipe.batch_size)
+        threads, trial = min(threads, useful), max(2, _TRIAL_STEPS // useful) * recipe.batch_size
         self.plan = Step(learner, recipe, sparse)
-        self._tuner = ThreadTuner(threads) if threads > 1 else None
+        self._tuner = ThreadTuner(threads, trial) if threads > 1 else None
         self._programs: dict[int, Program] = {}
 
     def _compile(self, threads: int) -> Program:
@@ -49,19 +47,23 @@ class Stepper:
 
         With ``weight_sum``, every batch is divided by that, and the result is the mean loss.
         """
-        rows, tuner = len(data.y if order is None else order), self._tuner
-        threads = tuner.choose(rows) if tuner else 1
-        program = self._programs.get(threads) or self._compile(threads)
-        job = program.job
-        _alive = point_at(job, data.x)
-        job.y, job.rates, job.step, job.weight_sum = id(data.y), id(rates), step, weight_sum
-        job.weight = 0 if data.weight is None else id(data.weight)
-        job.order, job.stop = 0 if order is None else id(order), rows
-        started = perf_counter() if tuner else 0.0
-        program.run()
-        if tuner:
-            tuner.record(threads, rows, perf_counter() - started)
-        return job.loss
+        rows, done, tuner = len(data.y if order is None else order), 0, self._tuner
+        while True:
+            threads, count = tuner.choose(rows - done) if tuner else (1, rows)
+            program = self._programs.get(threads) or self._compile(threads)
+            job = program.job
+            _alive = point_at(job, data.x)
+            job.y, job.rates, job.step, job.weight_sum = id(data.y), id(rates), step, weight_sum
+            job.weight = 0 if data.weight is None else id(data.weight)
+            job.order, job.stop = 0 if order is None else id(order), rows
+            if not tuner:
+                program.run()
+                return job.loss
+            job.done, job.left, started = done, rows - done - count, perf_counter()
+            program.run()
+            tuner.record(threads, count, perf_counter() - started)
+            if (done := done + count) == rows:
+                return job.loss
 
 
 class CpuEngine:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rosenblatt.backends.cpu import ends
+from rosenblatt.backends.cpu.forward import Forward
 from rosenblatt.backends.cpu.jit import Call
 from rosenblatt.backends.cpu.memory import stride
-from rosenblatt.backends.cpu.plan import Forward
 from rosenblatt.backends.cpu.program import Job, Program, Task
 from rosenblatt.backends.cpu.threads import spread, thread_count
 from rosenblatt.model.network import Network

@@ -40,6 +40,8 @@ _FIELDS: dict[str, Any] = {
     "weight": Reals,  # may be null
     "order": Longs,  # the rows to visit; null for 0, 1, 2...
     "stop": Int,  # how many
+    "done": Int,  # how many an earlier run visited: whole batches
+    "left": Int,  # how many to leave for a later run, which then reports the loss of all
     "rates": Doubles,  # for each step, the learning rate and the step size
     "weight_sum": Double,  # divides every gradient; 0 for each batch's own
     "step": Int,  # counts on from here
@@ -173,12 +175,12 @@ def run_steps(
         if kind not in (Int, Double):
             with k.when(word != 0):
                 frame.words[slot] = k.pointer(word + DATA_FIELD, I64)[0]
-    frame.set(not_finite=k.value(0, I64))
-    turn = k.variable(0)
+    turn, skipped = k.variable(0), frame.done // batch
+    frame.set(not_finite=k.value(0, I64), step=frame.step + skipped)
     with _flushing_subnormals(k):
-        for start in k.range(0, frame.stop, batch):
+        for start in k.range(frame.done, frame.stop - frame.left, batch):
             index, rows = turn.value, k.minimum(frame.stop - start, batch)
-            _begin_step(k, frame, index, start, rows)
+            _begin_step(k, frame, skipped + index, start, rows)
             if not shared:
                 for task in k.range(phase_starts[phases]):
                     _run_task(k, frame, tasks + 4 * task, start, rows)
@@ -204,7 +206,7 @@ def run_steps(
                 _wait(k, counters, index * phase_starts[phases] + high, give_way)
             turn.value += 1
             frame.set(step=frame.step + 1)
-    with k.when(thread == 0):
+    with k.when((thread == 0) & (frame.left == 0)):
         total = k.variable(0.0, F64)
         for cell in k.range(n_losses):
             total.value += losses[cell]

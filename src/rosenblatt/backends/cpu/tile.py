@@ -10,6 +10,9 @@ from rosenblatt.backends.cpu.target import host
 # Takes a row, a column, and the finished vector of sums that starts there.
 Finish = Callable[[Value, Value, Value], None]
 
+STREAMING_ROWS = 12  # with no more rows than this, a product is bound by reading the weights
+_DEEPEST = 400  # rows of the right operand, which every tile down a column reuses
+
 
 class Matrix(NamedTuple):
     data: Pointer
@@ -32,6 +35,14 @@ def panels(columns: int, lanes: int) -> Iterator[tuple[int, int, int]]:
         if count:
             yield first, count * width * lanes, width
             first += count * width * lanes
+
+
+def depth_block(depth: int, rows: int, size: int) -> int:
+    """How much of a product's depth to take at a time, in even parts."""
+    most = _DEEPEST
+    if rows <= STREAMING_ROWS and size > 200_000:
+        most = 16  # so that the weights are read nearly in the order in which they lie
+    return -(-depth // -(-depth // most))
 
 
 class Product(NamedTuple):

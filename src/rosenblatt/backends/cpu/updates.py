@@ -5,10 +5,13 @@ from contextlib import contextmanager
 
 from rosenblatt.backends.cpu.elementary import VectorOps
 from rosenblatt.backends.cpu.ir import F64, I64, Emitter, Pointer, Value
-from rosenblatt.backends.cpu.jit import Doubles, Int, Kernel, Reals
+from rosenblatt.backends.cpu.jit import Doubles, Int, Kernel, Longs, Reals
 from rosenblatt.backends.cpu.program import Frame
 from rosenblatt.backends.cpu.tile import Matrix, Product
 from rosenblatt.maths.optimisers import OPTIMISERS, Knobs
+
+_AHEAD = 16  # vectors by which a read of what other cores wrote is foreseen
+STORE = "none"  # in place of an optimiser: the gradient is written where the weights would be
 
 
 @contextmanager
@@ -20,6 +23,9 @@ def _stepping(
     ``settings`` holds a `Treatment`, then both betas and epsilon. The L2 term of the loss is added
     to ``penalty`` on the way, since the weights are in hand.
     """
+    if optimiser == STORE:
+        yield arrays[0].store
+        return
     frame, ops, rule = Frame(k), VectorOps(k), OPTIMISERS[optimiser]
     pace, l2, decay = settings[0], settings[1], settings[2]
     numbers = [frame.step_size * pace, 1.0 - frame.rate * pace * decay]
@@ -118,6 +124,32 @@ def apply_gradient(
         for offset in k.range(0, size, k.lanes):
             step(offset, gradient.load(offset))
             gradient.store(offset, 0.0)
+
+
+@Kernel
+def apply_slices(
+    k: Emitter,
+    size: Int,
+    gradients: Longs,
+    slice_rows: Int,
+    weights: Reals,
+    first_moment: Reals,
+    second_moment: Reals,
+    settings: Doubles,
+    penalty: Doubles,
+    *,
+    optimiser: str,
+) -> None:
+    """Step along the sum of the gradients at some addresses. A short batch fills only the first."""
+    filled = (Frame(k).rows + slice_rows - 1) // slice_rows
+    with _stepping(k, [weights, first_moment, second_moment], settings, penalty, optimiser) as step:
+        for offset in k.range(0, size, k.lanes):
+            total = k.variable(0.0, k.vector)
+            for index in k.range(filled):
+                gradient = k.pointer(gradients[index], k.real) + offset
+                gradient.prefetch(_AHEAD * k.lanes)
+                total.value += gradient.load()
+            step(offset, total.value)
 
 
 @Kernel

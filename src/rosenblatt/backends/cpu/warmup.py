@@ -29,8 +29,9 @@ def _variants() -> Iterator[tuple[Kernel, dict[str, Any]]]:
         {"width": widths, "activation": ["exp"], "mode": modes[:1], "sparse": both},
     )
     yield layers.backward, {"width": widths}
-    yield updates.descend, {"width": widths, "optimiser": OPTIMISERS}
-    yield updates.descend_biases, {"optimiser": OPTIMISERS}
+    yield updates.descend, {"width": widths, "optimiser": [*OPTIMISERS, updates.STORE]}
+    yield updates.descend_biases, {"optimiser": [*OPTIMISERS, updates.STORE]}
+    yield updates.apply_slices, {"optimiser": OPTIMISERS}
     yield updates.apply_gradient, {"optimiser": OPTIMISERS}
     yield embedding.embed, {"width": [4], "mode": modes}
     yield embedding.embed, {"width": range(8, 33, 4), "mode": modes[:1]}  # for linear members
