@@ -39,7 +39,7 @@ def _allocate(shapes: Sequence[tuple[int, ...]], dtype: Any) -> Iterator[np.ndar
     line, extents = CACHE_LINE // size, []
     for shape in shapes:
         pitch = round_up(max(shape[-1], 1), line)
-        if len(shape) == 2 and pitch % (8 * line) == 0:
+        if len(shape) == 2 and pitch >= 8 * line and pitch % (2 * line) == 0:
             pitch += line  # otherwise a column falls into a few cache sets, and evicts itself
         extents.append((round_up(shape[0], line) if len(shape) == 2 else 1, pitch))
     block = np.zeros(sum(rows * pitch for rows, pitch in extents) + line, dtype)

@@ -11,6 +11,7 @@ from rosenblatt.backends.cpu.target import host
 Finish = Callable[[Value, Value, Value], None]
 
 STREAMING_ROWS = 12  # with no more rows than this, a product is bound by reading the weights
+_TALLEST = 144  # rows of the left operand, which every column of tiles reuses
 _DEEPEST = 400  # rows of the right operand, which every tile down a column reuses
 
 
@@ -65,8 +66,9 @@ class Product(NamedTuple):
 
     def emit(self, k: Emitter) -> None:
         rows, depth, columns = self.shape
-        for top in k.range(0, rows, self.blocks[0]):
-            bottom = k.minimum(top + self.blocks[0], rows)
+        tallest = k.minimum(self.blocks[0], _TALLEST)
+        for top in k.range(0, rows, tallest):
+            bottom = k.minimum(top + tallest, rows)
             for near in k.range(0, depth, self.blocks[1]):
                 far = k.minimum(near + self.blocks[1], depth)
                 for column in k.range(0, columns, self.width * k.lanes):
