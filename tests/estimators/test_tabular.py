@@ -150,6 +150,15 @@ def test_predictions_may_go_beyond_the_targets_seen():
     assert TabularRegressor(**QUICK).fit(x, x[:, 0]).predict([[2.0]])[0] > 1.05
 
 
+def test_a_small_linear_table_is_followed_past_its_range_but_not_for_ever():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.uniform(size=300), rng.integers(4, size=300)])
+    model = TabularRegressor(random_state=0).fit(X, X @ [3, -1] + rng.normal(0, 0.01, 300))
+    new = np.array([[0.5, 1], [3, 1], [-2, 1], [0.5, 9], [0.5, -6]])
+    np.testing.assert_allclose(model.predict(new), new @ [3, -1], atol=0.05, rtol=0.1)
+    assert 3 < model.predict([[1e12, 0]])[0] < 40
+
+
 def test_integer_codes_match_in_any_spelling():
     codes = np.arange(300) % 5
     model = TabularClassifier(categorical_features=["code"], **QUICK)

@@ -207,8 +207,11 @@ class EnsembleFit:
 
     def model(self) -> TableModel:
         networks = [replace(n, embedding=n.embedding and n.embedding.frozen()) for n in self._kept]
+        encoding = self.encoding
+        if len(networks) > self.settings.members:
+            encoding, networks = linear.reach_out(encoding, networks, self._shares[-1])
         facts = {"validation_score": np.nan, "validation_loss": np.nan, "curves": self._curves}
-        model = TableModel(self.schema, self.encoding, networks, self.classes, facts=facts)
+        model = TableModel(self.schema, encoding, networks, self.classes, facts=facts)
         model.target_centre, model.target_spread = self.targets.centre, self.targets.spread
         model.shares = self._shares
         if (verdict := self._verdict) is None:

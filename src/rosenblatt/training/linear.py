@@ -1,10 +1,13 @@
 """A regularised linear model that joins the ensemble on small tables, where it is hard to beat."""
 
+from dataclasses import replace
+
 import numpy as np
 import scipy.optimize
 import scipy.special
 from threadpoolctl import threadpool_limits
 
+from rosenblatt.backends.cpu.encoding import RAMP_MULTIPLE
 from rosenblatt.model.learning import Rows
 from rosenblatt.model.network import Embedding, Network
 from rosenblatt.model.table import Encoding
@@ -14,6 +17,7 @@ from rosenblatt.training.holdout import HoldOut
 _PENALTIES = (300.0, 60.0, 12.0, 2.5, 0.5, 0.1, 0.02)
 _MOST_ROWS, _MOST_OUTPUTS, _MOST_WORK = 3000, 32, 3_000_000
 _FOLDS = 4
+_FARTHEST = 10.0  # of a column's ranges, beyond which even a straight line levels off
 
 
 def is_affordable(rows: int, columns: int, outputs: int) -> bool:
@@ -119,3 +123,34 @@ def blend(verdict: HeldOut, linear: np.ndarray) -> tuple[float, HeldOut]:
     surprise = len(linear) * (losses if verdict.y.ndim == 1 else 0.5 * np.log(losses + 1e-30))
     share = float(scipy.special.softmax(-surprise) @ shares)
     return share, verdict._replace(outputs=verdict.outputs + share * (linear - verdict.outputs))
+
+
+def reach_out(
+    encoding: Encoding, networks: list[Network], share: float
+) -> tuple[Encoding, list[Network]]:
+    """Carry the lines of the last network, the linear one, past the range seen in training.
+
+    Each curve gains a knot at either end, where the other networks stay level. Going on straight
+    pays where the table is nearly linear and costs elsewhere, so the reach grows with ``share``.
+    """
+    reach, (starts, lengths, rises) = _FARTHEST * share**4, encoding.ramps.transpose(1, 0, 2)
+    if reach < 0.1 or not len(starts):
+        return encoding, networks
+    low, span, last = starts[:, 0], (lengths * rises).sum(axis=1), rises.sum(axis=1).astype(int)
+    outer = np.zeros((len(low), 3, RAMP_MULTIPLE))
+    outer[:, 1], outer[:, 2, :2] = reach * span[:, None], 1.0
+    outer[:, 0, 0], outer[:, 0, 1] = low - reach * span, low + span
+
+    def lengthened(network: Network) -> Network:
+        front = network.embedding
+        assert front is not None
+        knots = front.curves.reshape(len(front.curves), len(low), front.width)
+        places = np.arange(-1, len(knots) + 1)[:, None]
+        nearest = places.clip(0, last)
+        knots = knots[nearest, np.arange(len(low))]
+        if network is networks[-1]:
+            knots += np.sign(places - nearest)[:, :, None] * reach * (knots[-1] - knots[0])
+        return replace(network, embedding=replace(front, curves=knots.reshape(len(knots), -1)))
+
+    ramps = np.concatenate([encoding.ramps, outer], axis=2)
+    return replace(encoding, ramps=ramps), list(map(lengthened, networks))
