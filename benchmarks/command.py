@@ -32,23 +32,27 @@ def measure(table, target, folder):
     frame.sample(ROWS, with_replacement=True, seed=0).write_csv(large)
     in_process("fit", table, "--target", target, "--out", model, "--effort", "fast")
 
-    # The model is replaced by outputs that it gave earlier, which leaves all the work around it.
-    opened = models.open_model(str(model))
+    # Outputs that the model gave earlier stand in for its networks alone, or for all of it.
+    opened, around = models.open_model(str(model)), models.open_model(str(model))
     earlier = opened.outputs(opened.extractor(pl.read_csv(table, infer_schema_length=None)))
     earlier = earlier[np.arange(ROWS) % len(earlier)]
     opened.outputs = lambda features: earlier[: len(features)]
-    with mock.patch.object(predict, "open_model", return_value=opened):
-        in_process(*(words := ("predict", model, large, "--out", ours)))
-        result = pl.read_csv(ours)
-        contenders = {
-            "predict": lambda: in_process(*words),
-            "Polars": lambda: (pl.read_csv(large), result.write_csv(theirs)),
-        }
-        around, peer = race(contenders, REPEATS).values()
-    print(
-        f"predict, {ROWS:,} rows, without the model: {around:.2f} s; "
-        f"Polars: {peer:.2f} s; ratio {around / peer:.1f}"
-    )
+    around.predictor._predictor.fill = lambda out, x: np.copyto(out, earlier[: len(out), None])
+
+    def run(stand_in):
+        with mock.patch.object(predict, "open_model", return_value=stand_in):
+            in_process("predict", model, large, "--out", ours)
+
+    run(opened)
+    result = pl.read_csv(ours)
+    contenders = {
+        "without the networks": lambda: run(around),
+        "without scaling and averaging too": lambda: run(opened),
+        "Polars": lambda: (pl.read_csv(large), result.write_csv(theirs)),
+    }
+    times = race(contenders, REPEATS)
+    for name, took in times.items():
+        print(f"{ROWS:,} rows, {name}: {took:.2f} s, {took / times['Polars']:.1f} times Polars")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,8 @@ class Encoding:
     centres: np.ndarray  # one for each of ``numbers``
     spreads: np.ndarray
     bound: float
-    ramps: np.ndarray  # (curves, 3, count): starts, lengths and rises
+    # (curves, 3, count): starts, lengths and rises. Those of rise 1 come first, end to end.
+    ramps: np.ndarray
     categories: np.ndarray  # int64 indices of the categorical features
     flags: np.ndarray  # int64 indices of the features that get a 1 where missing
     # For a network without an embedding: each category's number of codes. Its code is then

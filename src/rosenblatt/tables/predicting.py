@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rosenblatt.backends.cpu.encoding import average
 from rosenblatt.backends.cpu.memory import place
 from rosenblatt.backends.cpu.predictor import Predictor
 from rosenblatt.backends.cpu.threads import spread, thread_count
@@ -31,6 +32,7 @@ class TablePredictor:
         self.extractor = Extractor(model.schema, owner)
         self._predictor = Predictor([place(network) for network in model.networks])
         self._outputs = model.networks[0].n_outputs
+        self._shares = np.broadcast_to(model.shares, len(model.networks)).astype(np.float64)
         self._block = max(96, _BLOCK_CELLS // (self._predictor.n_inputs + self._predictor.columns))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -62,7 +64,8 @@ class TablePredictor:
         model, members = self.model, len(self.model.networks)
         each = np.empty((len(features), members, self._outputs), np.float32)
         self._predictor.fill(each, encode(model.encoding, features))
-        mean = np.einsum("rmo,m->ro", each.astype(np.float64), model.shares)
+        mean = np.empty((len(each), self._outputs))
+        average(np.float64, each, *each.shape, self._shares, mean)()
         if model.classes is None:
             return model.target_centre + model.target_spread * mean
         return sharpen(mean, model.sharpness) if model.has_probabilities else mean

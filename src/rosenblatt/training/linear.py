@@ -137,9 +137,10 @@ def reach_out(
     if reach < 0.1 or not len(starts):
         return encoding, networks
     low, span, last = starts[:, 0], (lengths * rises).sum(axis=1), rises.sum(axis=1).astype(int)
-    outer = np.zeros((len(low), 3, RAMP_MULTIPLE))
-    outer[:, 1], outer[:, 2, :2] = reach * span[:, None], 1.0
-    outer[:, 0, 0], outer[:, 0, 1] = low - reach * span, low + span
+    ramps = np.pad(encoding.ramps, [(0, 0), (0, 0), (1, RAMP_MULTIPLE - 1)])
+    ramps[:, 1, 1 - RAMP_MULTIPLE :] = 1.0
+    for place, start in ((0, low - reach * span), (last + 1, low + span)):
+        ramps[np.arange(len(low)), :, place] = np.c_[start, reach * span, np.ones(len(low))]
 
     def lengthened(network: Network) -> Network:
         front = network.embedding
@@ -152,5 +153,4 @@ def reach_out(
             knots += np.sign(places - nearest)[:, :, None] * reach * (knots[-1] - knots[0])
         return replace(network, embedding=replace(front, curves=knots.reshape(len(knots), -1)))
 
-    ramps = np.concatenate([encoding.ramps, outer], axis=2)
     return replace(encoding, ramps=ramps), list(map(lengthened, networks))

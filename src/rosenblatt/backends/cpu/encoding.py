@@ -1,11 +1,24 @@
-"""The kernel that applies a `rosenblatt.model.table.Encoding`."""
+"""The kernels around a table model's networks: its `Encoding`, and the mean of its members."""
 
 from rosenblatt.backends.cpu.elementary import VectorOps
-from rosenblatt.backends.cpu.ir import F32, Emitter, Value
+from rosenblatt.backends.cpu.ir import F32, I64, Emitter, Pointer, Value
 from rosenblatt.backends.cpu.jit import Int, Kernel, Longs, Real, Reals
 from rosenblatt.maths.features import ramp, soft_scale
 
 RAMP_MULTIPLE = 8  # the most float64 lanes on any target
+
+
+def _position(k: Emitter, value: Value, table: Pointer, count: Value) -> Value:
+    """The sum of the ramps. They are in order, so only the last that has begun can be part-way."""
+    begun = k.variable(0.0, k.vector)
+    for j in k.range(0, count, RAMP_MULTIPLE):
+        begun.value += sum(
+            k.where(table.load(j + i) <= value, table.load(j + i + 2 * count), 0.0)
+            for i in range(0, RAMP_MULTIPLE, k.lanes)
+        )
+    whole = k.maximum(k.reduce(begun.value)[0] - 1.0, 0.0)
+    last = table + k.minimum(whole.to(I64), count - 1)
+    return whole + ramp(VectorOps(k), value, last[0], last[count], last[2 * count])
 
 
 @Kernel
@@ -44,14 +57,25 @@ def encode_rows(
             value = k.where(value == value, value, centres[i])
             scaled[i] = soft_scale(ops, value, centres[i], spreads[i], bound).to(F32)
             with k.when(i < n_curves):
-                table, position = ramps + i * 3 * n_ramps, k.variable(0.0, k.vector)
-                for j in k.range(0, n_ramps, k.lanes):
-                    position.value += ramp(
-                        ops, value, *(table.load(j + n * n_ramps) for n in range(3))
-                    )
-                positions[i] = k.reduce(position.value)[0].to(F32)
+                positions[i] = _position(k, value, ramps + i * 3 * n_ramps, n_ramps).to(F32)
         for i in k.range(n_categories):
             codes[i] = cell(categories[i]).to(F32)
         for i in k.range(n_flags):
             value = cell(flags[i])
             scaled[n_numbers + i] = (value != value).to(F32)
+
+
+@Kernel
+def average(
+    k: Emitter, each: Reals, rows: Int, members: Int, outputs: Int, shares: Reals, out: Reals
+) -> None:
+    """From float32 (rows, members, outputs) to float64 (rows, outputs)."""
+    for row in k.range(rows):
+        for output in k.range(outputs):
+            cells, total = (
+                each.view(F32) + (row * members * outputs + output),
+                k.variable(0.0, k.real),
+            )
+            for member in k.range(members):
+                total.value += shares[member] * cells[member * outputs].to(k.real)
+            out[row * outputs + output] = total.value

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rosenblatt.backends.cpu import embedding, ends, layers, perceptron, program, tile, updates
-from rosenblatt.backends.cpu.encoding import encode_rows
+from rosenblatt.backends.cpu.encoding import average, encode_rows
 from rosenblatt.backends.cpu.jit import Kernel
 from rosenblatt.backends.cpu.shuffling import fisher_yates
 from rosenblatt.backends.cpu.target import host
@@ -48,5 +48,6 @@ def compile_all() -> None:
         for dtype, *values in product((np.float32, np.float64), *choices.values()):
             kernel.compile(dtype, **dict(zip(choices, values, strict=True)))
     encode_rows.compile(np.float64)
+    average.compile(np.float64)
     fisher_yates.compile(np.float32)
     perceptron.compile_kernels()
