@@ -98,6 +98,8 @@ def choose_settings(effort: str, rows: int, features: int, shares: np.ndarray | 
     visits = min(blend(50, 30) * rows, 500_000 * max(rows / 45_000, 1.0) ** 0.75)
     visits *= min(max(features / 14, 0.55), 1.0)  # few columns leave less to learn
     visits = max(visits * (length if length < 1 else blend(length, 1.0)), rows)
+    if features < 10 and not tiny and rows < 100_000:  # and need fewer units
+        width -= 16
     noise = 1.0 if shares is not None else 0.3  # of a standardised target, against a class
     prior = noise * batch / rows
     return Settings(
