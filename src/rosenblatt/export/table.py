@@ -10,11 +10,10 @@ import numpy as np
 from rosenblatt.export import networks
 from rosenblatt.export.columns import column_input, features_of
 from rosenblatt.export.graph import Graph, Value, look_up, side_by_side
-from rosenblatt.maths.features import ramp, soft_scale
+from rosenblatt.maths.features import ramp, sharpen, soft_scale
 from rosenblatt.maths.ops import NUMPY
 from rosenblatt.model.network import Embedding
 from rosenblatt.model.table import Encoding, TableModel
-from rosenblatt.tables.predicting import sharpen
 
 _RAMPS_AT_ONCE = 8  # each is a float64 copy of the numeric columns, in the runtime's memory
 

@@ -1,6 +1,7 @@
 """A fitted model of a raw table, as plain data."""
 
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,11 @@ class Encoding:
     # For a network without an embedding: each category's number of codes. Its code is then
     # replaced by that many columns, one of them 1.
     one_hot: tuple[int, ...] = ()
+
+    @cached_property
+    def n_ramps(self) -> np.ndarray:
+        """For each curve, how many of its ramps rise."""
+        return self.ramps[:, 2].sum(axis=1).astype(np.int64)
 
     @property
     def width(self) -> int:

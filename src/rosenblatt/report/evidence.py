@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from rosenblatt.maths.features import sharpen
 from rosenblatt.model.schema import Column, Feature, Schema
 from rosenblatt.report.scores import Outcomes
-from rosenblatt.tables.predicting import TablePredictor, sharpen
+from rosenblatt.tables.predicting import TablePredictor
 
 _MOST_ROWS = 20_000
 _MOST_CELLS = 5_000_000

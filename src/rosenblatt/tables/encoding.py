@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from rosenblatt.backends.cpu.encoding import RAMP_MULTIPLE, encode_rows
-from rosenblatt.backends.cpu.memory import round_up
+from rosenblatt.backends.cpu.encoding import encode_rows
 from rosenblatt.model.schema import Schema
 from rosenblatt.model.table import Encoding
 
@@ -37,7 +36,7 @@ def _ramps(values: np.ndarray, knots: int) -> np.ndarray:
         reached = np.cumsum(mass) - mass / 2
         marks = np.linspace(reached[0], reached[-1], knots)
         edges = np.unique(edges[reached.searchsorted(marks).clip(max=len(edges) - 1)])
-    ramps = np.zeros((3, round_up(knots - 1, RAMP_MULTIPLE)))
+    ramps = np.zeros((3, knots - 1))
     ramps[1] = 1.0
     ramps[:, : len(edges) - 1] = edges[:-1], np.diff(edges), np.ones(len(edges) - 1)
     return ramps
@@ -59,7 +58,7 @@ def embedding_encoding(schema: Schema, features: np.ndarray, knots: int, bound: 
         else:
             plain.append(entry)
     indices, centres, spreads = np.array(curved + plain).reshape(-1, 3).T.copy()
-    table = np.array(ramps).reshape(len(ramps), 3, round_up(knots - 1, RAMP_MULTIPLE))
+    table = np.array(ramps).reshape(len(ramps), 3, knots - 1)
     return Encoding(indices.astype(np.int64), centres, spreads, bound, table, categories, flags)
 
 
@@ -83,7 +82,7 @@ def encode(encoding: Encoding, features: np.ndarray) -> np.ndarray:
         np.float64,
         *(features, features.strides[0] // 8, features.strides[1] // 8, rows, out),
         *(e.numbers, len(e.numbers), e.centres, e.spreads, e.bound),
-        *(e.ramps, len(e.ramps), e.ramps.shape[2]),
+        *(e.ramps, len(e.ramps), e.ramps.shape[2], e.n_ramps),
         *(e.categories, len(e.categories), e.flags, len(e.flags)),
     )()
     if not e.one_hot:

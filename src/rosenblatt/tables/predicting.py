@@ -14,14 +14,7 @@ from rosenblatt.model.table import TableModel
 from rosenblatt.tables.encoding import encode
 from rosenblatt.tables.extraction import Extractor
 
-SMALLEST_PROBABILITY = 1e-30
 _BLOCK_CELLS = 200_000  # of inputs and outputs, so that a block stays in cache
-
-
-def sharpen(probabilities: np.ndarray, sharpness: float) -> np.ndarray:
-    """Raise to a power and normalise: temperature scaling, in terms of probabilities."""
-    powers = np.maximum(probabilities, SMALLEST_PROBABILITY) ** sharpness
-    return powers / powers.sum(axis=-1, keepdims=True)
 
 
 class TablePredictor:
@@ -65,10 +58,11 @@ class TablePredictor:
         each = np.empty((len(features), members, self._outputs), np.float32)
         self._predictor.fill(each, encode(model.encoding, features))
         mean = np.empty((len(each), self._outputs))
-        average(np.float64, each, *each.shape, self._shares, mean)()
+        sharpness = model.sharpness if model.has_probabilities else 0.0
+        average(np.float64, each, *each.shape, self._shares, sharpness, mean)()
         if model.classes is None:
             return model.target_centre + model.target_spread * mean
-        return sharpen(mean, model.sharpness) if model.has_probabilities else mean
+        return mean
 
     def half_width(self, coverage: float) -> np.ndarray:
         """For each target, how far an interval of this coverage reaches on either side."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rosenblatt.tables.predicting import SMALLEST_PROBABILITY, sharpen
+from rosenblatt.maths.features import SMALLEST_PROBABILITY, sharpen
 
 _SHARPNESS_RANGE = (0.3, 3.0)
 _SHARPNESS_PRIOR = 4.0  # pulls towards 1, about as strongly as a few dozen rows would

@@ -7,7 +7,6 @@ import scipy.optimize
 import scipy.special
 from threadpoolctl import threadpool_limits
 
-from rosenblatt.backends.cpu.encoding import RAMP_MULTIPLE
 from rosenblatt.model.learning import Rows
 from rosenblatt.model.network import Embedding, Network
 from rosenblatt.model.table import Encoding
@@ -136,9 +135,9 @@ def reach_out(
     reach, (starts, lengths, rises) = _FARTHEST * share**4, encoding.ramps.transpose(1, 0, 2)
     if reach < 0.1 or not len(starts):
         return encoding, networks
-    low, span, last = starts[:, 0], (lengths * rises).sum(axis=1), rises.sum(axis=1).astype(int)
-    ramps = np.pad(encoding.ramps, [(0, 0), (0, 0), (1, RAMP_MULTIPLE - 1)])
-    ramps[:, 1, 1 - RAMP_MULTIPLE :] = 1.0
+    low, span, last = starts[:, 0], (lengths * rises).sum(axis=1), encoding.n_ramps
+    ramps = np.pad(encoding.ramps, [(0, 0), (0, 0), (1, 1)])
+    ramps[:, 1, -1] = 1.0
     for place, start in ((0, low - reach * span), (last + 1, low + span)):
         ramps[np.arange(len(low)), :, place] = np.c_[start, reach * span, np.ones(len(low))]
 

@@ -1,24 +1,27 @@
 """The kernels around a table model's networks: its `Encoding`, and the mean of its members."""
 
 from rosenblatt.backends.cpu.elementary import VectorOps
-from rosenblatt.backends.cpu.ir import F32, I64, Emitter, Pointer, Value
+from rosenblatt.backends.cpu.ir import F32, I32, I64, Emitter, Pointer, Value, like
 from rosenblatt.backends.cpu.jit import Int, Kernel, Longs, Real, Reals
-from rosenblatt.maths.features import ramp, soft_scale
+from rosenblatt.maths.features import ramp, soft_scale, tempered
 
-RAMP_MULTIPLE = 8  # the most float64 lanes on any target
+_ROWS = 8  # encoded side by side, so that their searches overlap
 
 
-def _position(k: Emitter, value: Value, table: Pointer, count: Value) -> Value:
-    """The sum of the ramps. They are in order, so only the last that has begun can be part-way."""
-    begun = k.variable(0.0, k.vector)
-    for j in k.range(0, count, RAMP_MULTIPLE):
-        begun.value += sum(
-            k.where(table.load(j + i) <= value, table.load(j + i + 2 * count), 0.0)
-            for i in range(0, RAMP_MULTIPLE, k.lanes)
-        )
-    whole = k.maximum(k.reduce(begun.value)[0] - 1.0, 0.0)
-    last = table + k.minimum(whole.to(I64), count - 1)
-    return whole + ramp(VectorOps(k), value, last[0], last[count], last[2 * count])
+def _positions(k: Emitter, values: Value, table: Pointer, pitch: Value, count: Value) -> Value:
+    """The sum of ``count`` ramps. They are in order, so a search finds the one that is part-way."""
+
+    def look_up(row: Pointer) -> Value:
+        return k.join([row[found.value[lane]] for lane in range(_ROWS)])
+
+    # As a vector, the search cannot be compiled into branches, which would be mispredicted.
+    found, left = k.variable(0, like(values.type, I64)), k.variable(count)
+    with k.loop(lambda: left.value > 1):
+        half = left.value >> 1
+        found.value += k.where(look_up(table + half) <= values, half, 0)
+        left.value -= half
+    fields = (look_up(table + n * pitch) for n in range(3))
+    return found.value.to(I32).to(k.real) + ramp(VectorOps(k), values, *fields)
 
 
 @Kernel
@@ -36,46 +39,68 @@ def encode_rows(
     bound: Real,
     ramps: Reals,
     n_curves: Int,
-    n_ramps: Int,
+    pitch: Int,
+    n_ramps: Longs,
     categories: Longs,
     n_categories: Int,
     flags: Longs,
     n_flags: Int,
 ) -> None:
     """Works in float64 and writes float32, so that 1e9 plus a small change keeps the change."""
-    ops, width = VectorOps(k), n_curves + n_categories + n_numbers + n_flags
-    for row in k.range(rows):
-        positions = out.view(F32) + row * width
-        codes = positions + n_curves
-        scaled = codes + n_categories
+    ops, first_number = VectorOps(k), n_curves + n_categories
+    width = first_number + n_numbers + n_flags
+    for top in k.range(0, rows, _ROWS):
+        block = [k.minimum(top + lane, rows - 1) for lane in range(_ROWS)]
 
-        def cell(feature: Value) -> Value:
-            return x[row * row_step + feature * column_step]
+        def read(feature: Value) -> Value:
+            return k.join([x[row * row_step + feature * column_step] for row in block])
+
+        def write(column: Value, values: Value) -> None:
+            for lane, row in enumerate(block):
+                out.view(F32)[row * width + column] = values.to(F32)[lane]
 
         for i in k.range(n_numbers):
-            value = cell(numbers[i])
-            value = k.where(value == value, value, centres[i])
-            scaled[i] = soft_scale(ops, value, centres[i], spreads[i], bound).to(F32)
+            values = read(numbers[i])
+            values = k.where(values == values, values, centres[i])
+            write(first_number + i, soft_scale(ops, values, centres[i], spreads[i], bound))
             with k.when(i < n_curves):
-                positions[i] = _position(k, value, ramps + i * 3 * n_ramps, n_ramps).to(F32)
+                write(i, _positions(k, values, ramps + i * 3 * pitch, pitch, n_ramps[i]))
         for i in k.range(n_categories):
-            codes[i] = cell(categories[i]).to(F32)
+            write(n_curves + i, read(categories[i]))
         for i in k.range(n_flags):
-            value = cell(flags[i])
-            scaled[n_numbers + i] = (value != value).to(F32)
+            values = read(flags[i])
+            write(first_number + n_numbers + i, values != values)
 
 
 @Kernel
 def average(
-    k: Emitter, each: Reals, rows: Int, members: Int, outputs: Int, shares: Reals, out: Reals
+    k: Emitter,
+    each: Reals,
+    rows: Int,
+    members: Int,
+    outputs: Int,
+    shares: Reals,
+    sharpness: Real,
+    out: Reals,
 ) -> None:
-    """From float32 (rows, members, outputs) to float64 (rows, outputs)."""
+    """From float32 (rows, members, outputs) to float64 (rows, outputs).
+
+    Unless ``sharpness`` is 0, the means are probabilities, and are tempered and normalised.
+    """
     for row in k.range(rows):
         for output in k.range(outputs):
-            cells, total = (
-                each.view(F32) + (row * members * outputs + output),
-                k.variable(0.0, k.real),
-            )
+            cells = each.view(F32) + (row * members * outputs + output)
+            total = k.variable(0.0, k.real)
             for member in k.range(members):
                 total.value += shares[member] * cells[member * outputs].to(k.real)
             out[row * outputs + output] = total.value
+    with k.when(sharpness != 0.0):
+        for cell in k.range(0, rows * outputs, k.lanes):
+            mask = k.first_lanes(k.minimum(rows * outputs - cell, k.lanes))
+            out.store(cell, tempered(VectorOps(k), out.load(cell, mask), sharpness), mask)
+        for first in k.range(0, rows * outputs, outputs):
+            total = k.variable(0.0, k.real)
+            for cell in k.range(first, first + outputs):
+                total.value += out[cell]
+            for cell in k.range(first, first + outputs):
+                out[cell] *= 1.0 / total.value

@@ -274,6 +274,12 @@ class Emitter:
         mask = ir.Constant(ir.VectorType(I32, len(picks)), list(picks))
         return Value(self, self.builder.shuffle_vector(a.ir, b.ir, mask))
 
+    def join(self, scalars: Sequence[Value]) -> Value:
+        vector = ir.Constant(ir.VectorType(scalars[0].type, len(scalars)), None)
+        for lane, scalar in enumerate(scalars):
+            vector = self.builder.insert_element(vector, scalar.ir, I32(lane))
+        return Value(self, vector)
+
     def reduce(self, x: Value, combine: Any = lambda a, b: a + b) -> Value:
         """Combine all lanes, by default as a sum. Every lane of the result holds the answer."""
         count = span = x.type.count
