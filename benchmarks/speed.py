@@ -17,6 +17,7 @@ PARTS = {
     "fashion": training.fashion,
     "digits": training.digits,
     "shapes": training.shapes,
+    "corners": training.corners,
     "sparse": training.sparse,
     "perceptron": lambda: (Result(*row, "× scikit-learn") for row in perceptron.rows()),
     "predict": serving.predict,

@@ -140,6 +140,21 @@ def shapes(count=16, seed=0, show=False):
     yield Result(f"Worst of {count} random shapes", 1, ratios[worst], "× the fastest peer", detail)
 
 
+def corners():
+    """The smallest and the largest shapes, which a random draw seldom meets."""
+    for width, batch, rows in [
+        (2, 1, 50_000),
+        (2, 4096, 196_608),
+        (2048, 1, 40),
+        (2048, 4096, 8192),
+    ]:
+        work = Workload(width, (width,), 2, batch, rows)
+        rate = rates(work, *work.data(), 5, 2, solver="sgd")
+        ours, peer = rate.pop("ours"), max(rate, key=rate.get)
+        name = f"Widths of {width:,}, batch {batch:,}"
+        yield Result(name, 1, ours / rate[peer], "× the fastest peer", f"SGD, against {peer}")
+
+
 def digits():
     """Default parameters, so both sides take the same steps and stop after the same epoch."""
     X, y = datasets.load_digits(return_X_y=True)
