@@ -14,6 +14,16 @@ from rosenblatt.maths.features import SMALLEST_PROBABILITY, sharpen
 
 _SHARPNESS_RANGE = (0.3, 3.0)
 _SHARPNESS_PRIOR = 4.0  # pulls towards 1, about as strongly as a few dozen rows would
+_DOUBT = 2.0  # standard errors
+
+
+def clearly_worse(change: np.ndarray) -> bool:
+    """Whether both kinds of `HeldOut.row_losses` have risen by more than chance explains.
+
+    Two unsettled judges can err in opposite ways on every row, and carrying that on flatters the
+    ensemble by more than any standard error over rows shows. So the measured loss must agree.
+    """
+    return bool((change.mean(axis=1) > _DOUBT * change.std(axis=1) / change.shape[1] ** 0.5).all())
 
 
 class HeldOut(NamedTuple):
@@ -22,9 +32,10 @@ class HeldOut(NamedTuple):
     weight: np.ndarray  # (rows,), with mean 1
     members: int
 
-    def carried_on(self, figure: Callable[[np.ndarray], Any]) -> Any:
-        """Estimate ``figure`` of the mean of all the members."""
-        judges, together = len(self.outputs), figure(self.outputs.mean(axis=0))
+    def carried_on(self, figure: Callable[[np.ndarray], Any], together: Any = None) -> Any:
+        """Estimate ``figure`` of the mean of all members, from ``together``, the judges' own."""
+        judges = len(self.outputs)
+        together = figure(self.outputs.mean(axis=0)) if together is None else together
         if judges == self.members:
             return together
         alone = np.mean([figure(outputs) for outputs in self.outputs], axis=0)
@@ -70,13 +81,14 @@ class HeldOut(NamedTuple):
         return -np.log(np.maximum(sharpened[np.arange(len(self.y)), self.y], 1e-7))
 
     def row_losses(self) -> np.ndarray:
-        """The ensemble's weighted loss on each row."""
-        return self.weight * self.carried_on(self.losses)
+        """Weighted, (2, rows): as measured for the judges' mean, and carried on to the ensemble."""
+        together = self.losses(self.outputs.mean(axis=0))
+        return self.weight * np.stack([together, self.carried_on(self.losses, together)])
 
     def log_loss(self) -> float:
         """The ensemble's. On a few rows the carrying on is noisy, so it may halve it at most."""
-        together = self.mean(self.losses(self.outputs.mean(axis=0)))
-        return float(max(self.row_losses().mean(), together / 2))
+        together, carried = self.row_losses().mean(axis=1)
+        return float(max(carried, together / 2))
 
     def errors(self) -> np.ndarray:
         """The ensemble's mean squared error on each target."""

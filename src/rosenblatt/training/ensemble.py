@@ -13,7 +13,7 @@ from rosenblatt.model.schema import Schema
 from rosenblatt.model.table import TableModel
 from rosenblatt.tables.encoding import embedding_encoding, encode
 from rosenblatt.training import holdout, linear
-from rosenblatt.training.calibration import HeldOut
+from rosenblatt.training.calibration import HeldOut, clearly_worse
 from rosenblatt.training.loop import Block, Loop
 from rosenblatt.training.pace import Pace
 from rosenblatt.training.recipe import choose_settings, initial_network
@@ -21,9 +21,6 @@ from rosenblatt.training.relevance import relevance
 from rosenblatt.training.targets import choose_targets
 
 _ROUNDS = 12  # times that the held-out rows are judged
-# A later round, whose rate has decayed further, gives way to an earlier one only if its held-out
-# loss is higher by this many standard errors.
-_DOUBT = 2.0
 _MOST_KEPT_RESIDUALS = 20_000
 
 
@@ -192,8 +189,8 @@ class EnsembleFit:
         if verdict is not None:
             by_row = verdict.row_losses()
             change = by_row - (by_row if self._best is None else self._best)
-            worse = change.mean() > _DOUBT * change.std() / len(change) ** 0.5
-            loss = max(float(by_row.mean()), 0.0)
+            worse = clearly_worse(change)
+            loss = max(float(by_row[1].mean()), 0.0)
             if change.mean() <= 0:
                 self._best = by_row
         if not worse:
