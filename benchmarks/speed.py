@@ -33,8 +33,9 @@ def chart(results, path):
     shown = [r for r in results if r.unit.startswith("×") and not r.at_most][::-1]
     labels = [f"{r.work.split(' (')[0].replace('`', '')}  ({r.unit[2:]})" for r in shown]
     figure, ax = plt.subplots(figsize=(9, 1 + 0.3 * len(shown)), layout="constrained")
-    bars = ax.barh(labels, [r.measured for r in shown], color=PALETTE[0], label="measured")
-    ax.bar_label(bars, [f"{r.measured:.3g}" for r in shown], padding=6)
+    ax.barh(labels, [r.measured for r in shown], color=PALETTE[0], label="measured")
+    for place, r in enumerate(shown):
+        ax.text(1.1 * max(r.measured, r.target), place, f"{r.measured:.3g}", va="center")
     ax.scatter(
         [r.target for r in shown], labels, 200, PALETTE[1], "|", linewidths=3, label="target"
     )
