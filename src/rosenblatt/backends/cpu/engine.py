@@ -48,11 +48,12 @@ class Stepper:
         With ``weight_sum``, every batch is divided by that, and the result is the mean loss.
         """
         rows, done, tuner = len(data.y if order is None else order), 0, self._tuner
+        x = data.x
         while True:
             threads, count = tuner.choose(rows - done) if tuner else (1, rows)
             program = self._programs.get(threads) or self._compile(threads)
             job = program.job
-            _alive = point_at(job, data.x)
+            x = point_at(job, x)  # sparse indices are converted once, and kept alive
             job.y, job.rates, job.step, job.weight_sum = id(data.y), id(rates), step, weight_sum
             job.weight = 0 if data.weight is None else id(data.weight)
             job.order, job.stop = 0 if order is None else id(order), rows
