@@ -265,3 +265,18 @@ def test_any_number_of_threads_gives_the_same_bits(monkeypatch, kind):
         results.append((losses, [a.tobytes() for a in engine.learners()[0].network.arrays()]))
     assert results[0][1] != [a.tobytes() for a in network.arrays()]
     assert all(result == results[0] for result in results)
+
+
+def test_a_run_interrupted_between_its_pieces_leaves_no_loss_behind(monkeypatch):
+    def interrupt(*timing):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(plan, "_THREAD_WORK", 1)
+    network, data = problem([7, 19, 3], 100)
+    engine = CpuEngine([Learner(network)], Recipe("squared_error", "sum", 10), False, 2)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(engine.steppers[0]._tuner, "record", interrupt)
+        engine.gradient(data)
+    assert (
+        engine.gradient(data)[0] == gradient_engine(network, "squared_error", 10).gradient(data)[0]
+    )

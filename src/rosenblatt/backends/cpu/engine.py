@@ -49,6 +49,8 @@ class Stepper:
         """
         rows, done, tuner = len(data.y if order is None else order), 0, self._tuner
         x = data.x
+        if tuner:  # Ctrl-C between the pieces of the last run may have left some
+            self.plan.losses.fill(0.0)
         while True:
             threads, count = tuner.choose(rows - done) if tuner else (1, rows)
             program = self._programs.get(threads) or self._compile(threads)
