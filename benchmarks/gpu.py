@@ -15,14 +15,14 @@ from time import perf_counter
 import numpy as np
 import torch
 from peers import RATE, WORKLOADS, Workload, jax_epochs, torch_epochs
+from rosenblatt.training.ensemble import EnsembleFit, Examples, Options
 
 from rosenblatt.backends import make_engine
-from rosenblatt.backends.cpu.threads import thread_count
+from rosenblatt.backends.cpu.runtime.threads import thread_count
 from rosenblatt.model.learning import Learner, Recipe, Rows
 from rosenblatt.model.network import Network
 from rosenblatt.tables.extraction import Extractor
 from rosenblatt.tables.inference import infer_schema
-from rosenblatt.training.ensemble import EnsembleFit, Examples, Options
 from rosenblatt.training.loop import Block, Loop
 from rosenblatt.training.mlp.initialisation import initial_arrays
 
@@ -37,7 +37,7 @@ def mlp(workload):
     names = ("relu",) * (len(workload.hidden) + 1)
     widths = [workload.features, *workload.hidden, workload.classes]
     arrays = initial_arrays(widths, names, "glorot", X.dtype, np.random.RandomState(0))
-    learner = Learner(Network(*arrays, (*names[1:], "softmax")))
+    learner = Learner(Network.of(*arrays, (*names[1:], "softmax")))
     return [learner], Recipe("log_loss", "adam", workload.batch), Rows(X, y.astype(np.int32))
 
 

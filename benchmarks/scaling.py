@@ -131,7 +131,7 @@ def capped(args):
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
     size = synthetic(PART_ROWS, 0).estimated_size() * parts
     model = rosenblatt.load(out)
-    epochs = model._fitted().model.facts["curves"]["epochs"][-1]
+    epochs = model.model_.facts["curves"]["epochs"][-1]
     print(f"table {size / 1e6:.0f} MB, cap {cap / 1e6:.0f} MB, peak resident {peak / 1e6:.0f} MB")
     print(f"{seconds:.0f} s, {epochs:.2f} epochs, loss {loss(model, synthetic(200_000, 1)):.4f}")
 

@@ -51,5 +51,12 @@ def test_a_row_of_totals_is_not_scored(command, regressor):
     total = new.select(pl.lit("Total").alias("ref"), pl.sum("area", "price"))
     pl.concat([new, total], how="diagonal").write_csv("t.csv")
     result = command(f"evaluate {regressor} t.csv --report r.html")
-    assert "total of the others" in result.err
+    assert "row of totals" in result.err
     assert result.out == command(f"evaluate {regressor} new.csv").out
+
+
+def test_an_ordinary_last_row_is_scored_although_it_equals_the_sum_above(command, regressor):
+    new = pl.read_csv("new.csv")[:20]
+    new[19, "price"] = new["price"][:19].sum()
+    new.write_csv("t.csv")
+    assert command(f"evaluate {regressor} t.csv --json").json()["rows"] == 20

@@ -3,9 +3,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.base import clone
 
 from rosenblatt import load
-from rosenblatt.cli import plain
+from rosenblatt.estimators import plain
 
 
 def test_fit_shows_columns_and_ends_with_a_score_beside_the_baseline(command):
@@ -13,7 +14,8 @@ def test_fit_shows_columns_and_ends_with_a_score_beside_the_baseline(command):
     assert "near-unique text" in result.err
     assert "'price': regression" in result.err
     assert "guessing the mean" in result.out
-    rmse, baseline = map(float, result.out.splitlines()[-1].split()[1:3])
+    [line] = [line for line in result.out.splitlines() if "RMSE" in line]
+    rmse, baseline = map(float, line.split()[1:3])
     assert rmse == pytest.approx(load("houses.safetensors").validation_loss_, rel=1e-3)
     assert rmse < baseline / 4
     assert baseline == pytest.approx(pl.read_csv("houses.csv")["price"].std(), rel=0.25)
@@ -168,3 +170,12 @@ def test_published_files_get_their_task_and_their_leaks_named(command, shared_da
     messages = command(f"fit {table} --target binary").err
     assert "classification into 2 classes" in messages
     assert "Each of 'test', 'clean_test', 'code' alone" in messages
+
+
+@pytest.mark.parametrize("option", ["mlp --hidden 7,5", "perceptron"])
+def test_a_plain_model_refits_as_what_it_is(command, houses, option):
+    command(f"fit houses.csv --target dear --ignore price --model {option}")
+    model = load("houses.safetensors")
+    shapes = model.model_.members[0].shapes()
+    [member] = clone(model).fit(houses.drop("dear"), houses["dear"]).model_.members
+    assert member.shapes() == shapes

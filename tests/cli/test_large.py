@@ -66,7 +66,7 @@ def test_a_quantity_is_compared_with_a_baseline_on_the_same_rows(command, crampe
     command("fit many.csv --target price --ignore dear --out price.safetensors")
     model, new = load("price.safetensors"), pl.read_csv("new.csv")
     assert model.score(new, new["price"]) > 0.97
-    baseline = model._fitted().model.facts["baseline"]["scores"]["rmse"]
+    baseline = model.model_.facts["scores"]["rmse"][1]
     unexplained = (model.validation_loss_ / baseline) ** 2
     assert unexplained == pytest.approx(1 - model.validation_score_, rel=0.02)
 
@@ -113,7 +113,7 @@ def test_rows_lost_with_a_worker_are_sent_again(command, cramped, many, client, 
 
 def test_a_scheduler_that_does_not_answer_is_reported(command, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("rosenblatt.dask.sending._PATIENCE", 0.2)
+    monkeypatch.setattr("rosenblatt.dask.sources._PATIENCE", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         line = f"fit houses.csv {FIT} --scheduler 127.0.0.1:{deaf.getsockname()[1]}"

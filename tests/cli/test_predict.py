@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from rosenblatt import MLPClassifier, MLPRegressor, Perceptron, TabularRegressor, load
-from rosenblatt.cli import models
+from rosenblatt.inspection import files
 
 
 def test_classes_are_spelt_as_in_training_and_match_the_library(command, classifier):
@@ -109,7 +109,7 @@ def test_an_array_model_names_an_empty_cell(command):
 def test_splitting_batches_changes_nothing(command, classifier, monkeypatch):
     lines = [f"predict {classifier} new.csv --keep ref", f"evaluate {classifier} new.csv"]
     predicted, scored = map(command, lines)
-    monkeypatch.setattr(models, "_MOST_OUTPUTS", 14)
+    monkeypatch.setattr(files, "_MOST_OUTPUTS", 14)
     assert_frame_equal(command(lines[0]).table(), predicted.table(), abs_tol=1e-6)
     assert command(lines[1]).out == scored.out
     Path("t.csv").write_text("area,town,noise\n" + "1,north,2\n" * 20 + "2,north,inf\n")

@@ -12,6 +12,6 @@ def too_large(monkeypatch):
 
     def cramped(cluster, client):
         connect(cluster, client)
-        cluster.budget = 1_500_000
+        cluster.budget = 1_200_000
 
     monkeypatch.setattr(Cluster, "__init__", cramped)

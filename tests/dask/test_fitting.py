@@ -62,7 +62,7 @@ def test_members_train_on_different_workers_and_give_the_local_model(client, tmp
     loaded = rosenblatt.load(tmp_path / "model.safetensors")
     np.testing.assert_array_equal(loaded.predict_proba(frame), local.predict_proba(frame))
     assert model.validation_score_ == local.validation_score_
-    assert len(model._fitted().model.networks) == 3  # the linear member too
+    assert len(model.model_.members) == 3  # the linear member too
 
 
 @pytest.mark.parametrize("members", [1, 2])
@@ -76,19 +76,19 @@ def test_rounds_on_awkward_partitions_match_one_machine(client, too_large, monke
     model = TabularClassifier(**SMALL | {"n_members": members})
     local = clone(model).fit(frame.drop(columns="label"), frame.label)
     fit(model, parts.drop(columns="label"), parts.label, client)
-    assert made[0].replicas == 2 // members and len(made[0]._spread.shards) > 2
+    assert made[0].replicas == 2 // members and len(made[0]._table.shards) > 2
     assert loss(model) < 1.02 * loss(local) < 0.6
 
 
 def test_no_rows_reach_the_client_and_none_is_overlooked(client, too_large, monkeypatch):
-    led, train = [], TabularClassifier._train
-    monkeypatch.setattr(TabularClassifier, "_train", lambda m, f: led.append(f) or train(m, f))
+    led, train = [], TabularClassifier.train
+    monkeypatch.setattr(TabularClassifier, "train", lambda m, f: led.append(f) or train(m, f))
     hours = pd.date_range("2024-01-01", periods=6000, freq="h", tz="Europe/Paris")
     frame = table(6000).assign(weight=1.0, time=hours)
     frame.loc[4321, "label"], frame.loc[[5, 3000, 5999], "kind"] = "once", "rare"
     model = TabularClassifier(**SMALL, class_weight="balanced")
     fit(model, awkward(frame)[1], "label", client, sample_weight="weight")
-    assert len(led[0].data.x) == len(led[0].judged.x) == 0 and len(led[0].data.y) < 2000
+    assert not hasattr(led[0], "sample") and led[0].data is None and len(led[0].setup.y) < 2000
     assert "once" in model.classes_ and "rare" in model.schema_.columns[2].levels
     assert model.schema_.names == ["a", "b", "kind", "time"] and model.class_weight == "balanced"
 
@@ -159,14 +159,16 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, request, monkeypatch
 
 def test_replicas_are_averaged_by_their_rows():
     def outcome(value, rows):
-        network = Network([np.full((1, 1), value, "f4")], [np.full(1, -value, "f4")], ("relu",))
+        network = Network.of([np.full((1, 1), value, "f4")], [np.full(1, -value, "f4")], ("relu",))
         return engines.Outcome(Learner(network, [network.map(np.square)]), value * rows, rows)
 
     learner, total, rows = engines.average(
         engines.average(outcome(1.0, 10), outcome(np.nan, 0)), outcome(5.0, 30)
     )
     assert (total, rows, learner.network.dtype) == (160, 40, np.float32)
-    assert [a.item() for a in (*learner.network.arrays(), *learner.moments[0].weights)] == [
+    assert [
+        a.item() for a in (*learner.network.parameters().values(), *learner.moments[0].weights)
+    ] == [
         4,
         -4,
         19,
@@ -182,7 +184,7 @@ def test_a_shuffle_in_stages_deals_every_row_once_and_evenly(client, monkeypatch
     assert len(dealt) == 14
     assert sorted(np.concatenate([shard.y for shard in dealt])) == list(range(20_000))
     for shard in dealt:
-        np.testing.assert_allclose(np.bincount(shard.ids // 5000), 5000 / 14, rtol=0.2)
+        np.testing.assert_allclose(np.bincount(shard.y // 5000), 5000 / 14, rtol=0.2)
 
 
 def test_predictions_are_lazy_and_equal_the_local_ones(client):

@@ -10,29 +10,30 @@ import pytest
 from sklearn.metrics import log_loss
 
 from rosenblatt import TabularClassifier, TabularRegressor
-from rosenblatt.backends.cpu.jit import clock
+from rosenblatt.backends.cpu.runtime.jit import clock
 from rosenblatt.tables import memory
 from rosenblatt.tables.sources import base
-from rosenblatt.training.streaming import StreamedFit
+from rosenblatt.training import teams
+from rosenblatt.training.sources import Spilled
 
 SMALL = {"width": 16, "depth": 1, "n_members": 2, "random_state": 0, "effort": "fast"}
 
 
 @pytest.fixture
 def cramped(monkeypatch, tmp_path):
-    """Gives the blocks that training was fed, and the fit."""
+    """Gives the blocks that training was fed, with their source and folds."""
     monkeypatch.setattr(memory, "memory_budget", lambda: 1_000_000)
     monkeypatch.setattr(base, "BLOCK_SIZE", 20_000)
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setattr("tempfile.tempdir", None)
-    seen, blocks = [], StreamedFit.blocks
+    seen, blocks = [], Spilled.blocks
 
-    def watched(fit, steps):
-        for block in blocks(fit, steps):
-            seen.append((fit, block))
+    def watched(source, folds, *more):
+        for block in blocks(source, folds, *more):
+            seen.append((source, block, folds))
             yield block
 
-    monkeypatch.setattr(StreamedFit, "blocks", watched)
+    monkeypatch.setattr(Spilled, "blocks", watched)
     return seen
 
 
@@ -55,7 +56,7 @@ def test_a_query_that_fits_gives_the_model_of_its_frame():
 def test_a_table_sorted_by_class_streams_as_well_as_it_fits_in_memory(cramped):
     frame, new = table(12_000).drop("value").sort("label"), table(5000, 1)
     streamed = TabularClassifier(**SMALL).fit(frame.lazy(), "label")
-    assert max(len(block.data.y) for _, block in cramped) < len(frame) / 2
+    assert max(len(block.data.y) for _, block, _ in cramped) < len(frame) / 2
     whole = TabularClassifier(**SMALL).fit(frame.drop("label"), frame["label"])
     losses = [log_loss(new["label"], model.predict_proba(new)) for model in (streamed, whole)]
     assert losses[0] < 1.02 * losses[1] < 0.6
@@ -85,11 +86,14 @@ def test_what_a_sample_would_miss_is_found(cramped):
 
 def test_a_member_trains_on_every_row_but_those_it_holds_out(cramped):
     TabularRegressor(**SMALL).fit(table(6000).drop("label").lazy(), "value")
-    fit = cramped[0][0]
-    for member, unseen in enumerate(fit.unseen):
-        trained = np.concatenate([block.data.x[block.orders[member]] for _, block in cramped])
-        trained = set(map(bytes, trained))
-        assert len(unseen) > 20 and trained.isdisjoint(map(bytes, fit.data.x[unseen]))
+    source = cramped[0][0]
+    unseen = source.data.x[source.setup.folds == 0]
+    for member in range(2):
+        fed = [
+            block.data.x[block.orders[member]] for _, block, folds in cramped if not folds[member]
+        ]
+        trained = set(map(bytes, np.concatenate(fed)))
+        assert len(unseen) > 20 and trained.isdisjoint(map(bytes, unseen))
         assert len(trained) == 6000 - len(unseen)
 
 
@@ -127,7 +131,7 @@ def test_with_no_time_to_encode_the_table_its_sample_trains(cramped):
     frame = table(9000).drop("value").sort("label")
     model = TabularClassifier(**SMALL, time_limit=1e-3).fit(frame.lazy(), "label")
     assert 0 < len(cramped[0][1].data.y) < 3000 and len(model.classes_) == 3
-    assert cramped[0][0].options.deadline < clock()
+    assert cramped[0][0].setup.options.deadline < clock()
 
 
 @pytest.mark.parametrize(
@@ -161,11 +165,14 @@ def test_ctrl_c_keeps_a_model_and_leaves_no_file(cramped, monkeypatch, tmp_path)
         links = [entry.path for entry in os.scandir("/proc/self/fd")]
         return [link for link in links if os.path.realpath(link).startswith(str(tmp_path))]
 
+    rounds = iter([False, True])
+
     def interrupt(*_):
         assert len(open_here()) == 1
-        raise KeyboardInterrupt
+        if next(rounds):
+            raise KeyboardInterrupt
 
-    monkeypatch.setattr(StreamedFit, "_judge", interrupt)
+    monkeypatch.setattr(teams, "clearly_worse", interrupt)
     model, frame = TabularRegressor(**SMALL), table(6000).drop("label")
     with pytest.raises(KeyboardInterrupt):
         model.fit(frame.lazy(), "value")

@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rosenblatt import TabularClassifier, TabularRegressor, load
 from rosenblatt.estimators import tabular
-from rosenblatt.training import ensemble, pace
+from rosenblatt.training import pace, teams
 
 QUICK = {"effort": "fast", "width": 32, "random_state": 0}
 SAVED = Path(__file__).parents[1] / "data" / "format-1"
@@ -260,6 +260,16 @@ def test_a_small_linear_table_is_predicted_about_as_well_as_by_ridge():
     assert errors[0] < 1.03 * errors[1]
 
 
+def test_a_time_limit_or_given_validation_rows_keep_the_linear_member():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1180, 6))
+    y = X @ np.arange(6) + rng.normal(0, 0.1, len(X))
+    given = {"X_val": X[120:180], "y_val": y[120:180]}
+    for options, more in [({"time_limit": 3600}, {}), ({}, given)]:
+        model = TabularRegressor(random_state=0, **options).fit(X[:120], y[:120], **more)
+        assert root_mean_squared_error(y[180:], model.predict(X[180:])) < 0.15
+
+
 def test_a_time_limit_shortens_the_schedule_and_still_decays_it(monkeypatch):
     """On a clock that ticks once a step."""
     rates, real = [], pace.Pace.rates
@@ -273,14 +283,13 @@ def test_a_time_limit_shortens_the_schedule_and_still_decays_it(monkeypatch):
 
 
 def test_ctrl_c_keeps_the_best_model_so_far(monkeypatch):
-    judge = ensemble.EnsembleFit._judge
+    rounds = iter(range(4, -1, -1))
 
-    def interrupted(fit, engine, loss, step):
-        if step > 150:
+    def interrupted(change):
+        if not next(rounds):
             raise KeyboardInterrupt
-        judge(fit, engine, loss, step)
 
-    monkeypatch.setattr(ensemble.EnsembleFit, "_judge", interrupted)
+    monkeypatch.setattr(teams, "clearly_worse", interrupted)
     model = TabularRegressor(**QUICK)
     with pytest.raises(KeyboardInterrupt):
         model.fit(*table())

@@ -10,10 +10,6 @@ import polars as pl
 import pytest
 
 from rosenblatt import TabularClassifier, TabularRegressor, read_table
-from rosenblatt.model.network import Network
-from rosenblatt.model.table import TableModel
-from rosenblatt.tables.encoding import encode, one_hot_encoding
-from rosenblatt.tables.extraction import Extractor
 
 ROWS = 300
 
@@ -87,7 +83,7 @@ def mixed():
 def test_a_classifier_of_every_kind_of_column(exported, mixed, cuts):
     table, y = mixed
     model = small(TabularClassifier).fit(table, np.array(list("abcd"))[np.digitize(y, cuts)])
-    model._adopt(replace(model._fitted().model, sharpness=1.7))
+    model._adopt(replace(model.model_, head=replace(model.model_.head, inverse_temperature=1.7)))
     session = exported(model)
     assert [port.name for port in session.get_inputs()] == table.columns[:-1]
     assert [port.name for port in session.get_outputs()] == ["label", "probabilities"]
@@ -159,28 +155,15 @@ def test_a_column_without_a_name(exported, mixed, name, port):
 def test_members_of_different_shapes(exported, mixed):
     table, y = mixed
     one, other = (small(TabularRegressor, depth=d, width=8 * d).fit(table, y) for d in (1, 3))
-    networks = [model._fitted().model.networks[0] for model in (one, other)]
-    one._adopt(replace(one._fitted().model, networks=networks, shares=np.array([0.3, 0.7])))
+    networks = [model.model_.members[0] for model in (one, other)]
+    one._adopt(replace(one.model_, members=networks, shares=np.array([0.3, 0.7])))
     assert difference(exported(one), one, damaged(table), y) < 1e-5
 
 
 @pytest.mark.parametrize("columns", [["size", "gappy"], ["town"], ["huge", "town", "when"]])
 def test_one_hot_inputs_and_scores_without_probabilities(exported, mixed, columns):
     table, rng = mixed[0].select(columns), np.random.default_rng(0)
-    model = small(TabularClassifier).fit(table, mixed[1] > 2)
-    features = Extractor(model.schema_)(table)
-    encoding = one_hot_encoding(model.schema_, features)
-    weights = rng.standard_normal((encode(encoding, features).shape[1], 3), np.float32)
-    linear = Network([weights], [np.ones(3, np.float32)], ("identity",))
-    model._adopt(
-        TableModel(
-            model.schema_,
-            encoding,
-            [linear],
-            np.array([7, 8, 9]),
-            facts=model._fitted().model.facts,
-        )
-    )
+    model = TabularClassifier(model="perceptron").fit(table, rng.integers(7, 10, len(table)))
     session, table = exported(model), damaged(table)
     label, scores = session.run(["label", "scores"], feed(session, table))
     np.testing.assert_allclose(scores, model._fitted()(table), atol=1e-5)

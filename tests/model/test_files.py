@@ -28,7 +28,7 @@ def test_round_trip_of_any_memory_layout(tmp_path):
         "flags": grid > 4,
     }
     write_model(tmp_path / "m", "Kind", {"best": np.inf, "loss": np.nan, "é": [1]}, arrays)
-    kind, meta, restored = read_model(tmp_path / "m")
+    _, kind, meta, restored = read_model(tmp_path / "m")
     assert kind == "Kind"
     np.testing.assert_equal(meta, {"best": np.inf, "loss": np.nan, "é": [1]})
     for name, array in arrays.items():
@@ -49,9 +49,9 @@ def test_every_truncation_and_every_altered_byte_is_refused(saved):
 
 def test_foreign_and_newer_files_are_named_as_such(saved, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(files, "FORMAT_VERSION", 2)
+        patch.setattr(files, "FORMAT_VERSION", 99)
         write_model(saved, "Kind", {}, {})
-    with pytest.raises(ValueError, match="version 2, newer"):
+    with pytest.raises(ValueError, match="version 99, newer"):
         read_model(saved)
     safetensors.numpy.save_file({"weights": np.ones(2)}, saved)
     with pytest.raises(ValueError, match="another program"):

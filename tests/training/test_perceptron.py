@@ -181,8 +181,8 @@ def test_tol_ends_large_noisy_data_after_n_iter_no_change_passes():
 def test_threads_and_slicing_leave_the_weights_unchanged(n_classes, monkeypatch):
     X, y = noisy(200, n_classes, n_samples=3000)
     alone = Perceptron(max_iter=3, n_jobs=1).fit(X, y)
-    monkeypatch.setattr("rosenblatt.backends.cpu.perceptron._WORK_A_CALL", 100_000)
-    monkeypatch.setattr("rosenblatt.backends.cpu.perceptron._WORK_FOR_THREADS", 0)
+    monkeypatch.setattr("rosenblatt.backends.cpu.perceptron.units._WORK_A_CALL", 100_000)
+    monkeypatch.setattr("rosenblatt.backends.cpu.perceptron.units._WORK_FOR_THREADS", 0)
     shared = Perceptron(max_iter=3, n_jobs=3).fit(X, y)
     assert_array_equal(weights_of(shared), weights_of(alone))
     assert shared.mistakes_curve_ == alone.mistakes_curve_

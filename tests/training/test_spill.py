@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rosenblatt.training.shards import Shard, join
-from rosenblatt.training.streaming import Spill
+from rosenblatt.training.spill import Spill
 
 
 def shards(sizes, weighted):
@@ -23,7 +23,7 @@ def test_each_epoch_gives_every_row_once(sizes, block_bytes, weighted):
     with closing(Spill(shards(sizes, weighted), block_bytes, np.random.default_rng(0))) as spill:
         for _ in range(2):
             read = join(*spill.epoch())
-            np.testing.assert_equal(read.take(read.ids.argsort()), join(*shards(sizes, weighted)))
+            np.testing.assert_equal(read.take(read.fold.argsort()), join(*shards(sizes, weighted)))
 
 
 def test_every_block_is_a_bounded_sample_of_the_whole_table():
@@ -31,4 +31,4 @@ def test_every_block_is_a_bounded_sample_of_the_whole_table():
         blocks = list(spill.epoch())
     assert len(blocks) == 20
     for block in blocks:
-        assert np.bincount(block.ids // 2000).tolist() == [100] * 10
+        assert np.bincount(block.fold // 2000).tolist() == [100] * 10

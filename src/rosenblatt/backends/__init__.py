@@ -31,8 +31,8 @@ class Engine(Protocol):
     def predict(self, data: Rows, rows: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Each learner's outputs for its own choice of rows, without dropout."""
 
-    def gradient(self, data: Rows) -> tuple[float, list[np.ndarray]]:
-        """The first learner's mean loss over all rows, and its gradient for each of its arrays.
+    def gradient(self, data: Rows) -> tuple[float, dict[str, np.ndarray]]:
+        """The first learner's mean loss over all rows, and its gradient for each parameter.
 
         The recipe's optimiser must be ``"sum"``, with no L2 term. Edits made in place to the
         weights that `learners` has just given count.

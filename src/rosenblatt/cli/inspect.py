@@ -11,14 +11,14 @@ import polars as pl
 
 from rosenblatt.cli.console import say, show, show_json, show_table
 from rosenblatt.cli.files import read_options, table_name
-from rosenblatt.cli.models import held_out_scores, open_model
-from rosenblatt.cli.target import study_target
+from rosenblatt.estimators.loading import load_predictor
+from rosenblatt.inspection.wording import column_rows, missing_cells, score_rows
 from rosenblatt.model.files import is_safetensors
 from rosenblatt.model.schema import Column
-from rosenblatt.report.wording import column_rows, counted, missing_cells, score_rows
 from rosenblatt.tables.inference import infer_schema
-from rosenblatt.tables.names import listed
+from rosenblatt.tables.names import counted, listed
 from rosenblatt.tables.reading import read_typed
+from rosenblatt.tables.target import study_target
 
 
 def run(args: Namespace) -> None:
@@ -61,27 +61,27 @@ def _table(args: Namespace) -> None:
 
 
 def _model(args: Namespace) -> None:
-    model = open_model(args.path)
-    facts = model.facts
-    scores = held_out_scores(facts) if "baseline" in facts else {}
+    model = load_predictor(args.path)
+    facts, head, scores = model.facts, model.head, model.facts.get("scores", {})
     target = model.target.name if model.target else None
-    classes = None if model.classes is None else model.classes.tolist()
+    classes = None if head.classes is None else head.classes.tolist()
     if args.json:
-        summary = {"kind": model.kind, "task": model.task, "target": target, "classes": classes}
+        summary = {"kind": model.kind, "task": head.task, "target": target, "classes": classes}
         summary |= {
-            "networks": len(model.layers),
-            "layers": model.layers,
+            "networks": len(model.shapes),
+            "layers": model.shapes,
             "rows": facts.get("rows"),
         }
-        summary |= {name: facts.get(name) for name in ("validation_score", "validation_loss")}
+        for key, name in {"score": head.score_name, "loss": head.loss_name}.items():
+            summary[f"validation_{key}"] = scores.get(name, [None])[0]
         show_json({**summary, "columns": list(map(_column_json, model.schema.columns))})
         return
-    weights = sum((a + 1) * b for widths in model.layers for a, b in pairwise(widths))
-    shapes = Counter("-".join(map(str, widths)) for widths in model.layers)
+    weights = sum((a + 1) * b for widths in model.shapes for a, b in pairwise(widths))
+    shapes = Counter("-".join(map(str, widths)) for widths in model.shapes)
     show(f"{args.path} holds a {model.kind}:")
     summary_rows = [
         ["Target", target or "not recorded"],
-        ["Task", model.task + (f" of {model.n_targets} targets" * (model.n_targets > 1))],
+        ["Task", head.task + (f" of {model.n_targets} targets" * (model.n_targets > 1))],
         ["Classes", listed(classes or [], 30)],
         ["Networks", ", ".join(f"{count} of {shape}" for shape, count in shapes.items())],
         ["Weights", f"{weights:,} in their layers"],
@@ -91,7 +91,5 @@ def _model(args: Namespace) -> None:
     if scores:
         show("Score on held-out rows:")
         show_table(score_rows(scores))
-    elif (score := facts.get("validation_score")) is not None and score == score:
-        show(f"{'R²' if classes is None else 'Accuracy'} on held-out rows: {score:.4f}")
     show("Columns:")
     show_table(column_rows(model.schema, None, facts.get("roles", {})))

@@ -3,7 +3,7 @@
 import os
 from argparse import Namespace
 
-from rosenblatt.backends.cpu import jit
+from rosenblatt.backends.cpu.runtime import jit
 from rosenblatt.backends.cpu.warmup import compile_all
 from rosenblatt.cli.console import say, show
 

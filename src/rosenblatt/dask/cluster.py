@@ -127,10 +127,10 @@ class Sent:
 def _measure(shard: Shard) -> tuple[int, int]:
     x = shard.x
     size = x.nbytes if isinstance(x, np.ndarray) else 2 * x.data.nbytes
-    return len(shard.ids), size + shard.y.nbytes + shard.ids.nbytes
+    return len(shard.fold), size + shard.y.nbytes + shard.fold.nbytes
 
 
 def _cut(shard: Shard, sizes: list[int], seed: np.random.SeedSequence) -> list[Shard]:
-    rng, rows = np.random.default_rng(seed), len(shard.ids)
+    rng, rows = np.random.default_rng(seed), len(shard.fold)
     ends = (np.cumsum(sizes)[:-1] * rows / sum(sizes) + rng.random()).astype(np.int64)
     return [shard.take(part) for part in np.split(rng.permutation(rows), ends)]

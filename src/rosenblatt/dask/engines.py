@@ -7,7 +7,7 @@ on top of its share of the rows, which Dask computes again.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from distributed import Future
@@ -33,39 +33,29 @@ def _plain(learner: Learner) -> Learner:
 
 
 def _train(
-    learner: Learner, recipe: Recipe, order: np.ndarray, rates: np.ndarray, step: int, data: Rows
+    learner: Learner, recipe: Recipe, order: np.ndarray, rates: np.ndarray, step: int, held: Any
 ) -> tuple[Learner, float]:
-    engine = _engine([learner], recipe, data)
-    [loss] = engine.run(data, [np.ascontiguousarray(order, np.int64)], rates, step)
+    engine = _engine([learner], recipe, held.data)
+    [loss] = engine.run(held.data, [np.ascontiguousarray(order, np.int64)], rates, step)
     return _plain(engine.learners()[0]), loss
 
 
-def _predict(learner: Learner, recipe: Recipe, rows: np.ndarray, data: Rows) -> np.ndarray:
-    return _engine([learner], recipe, data).predict(data, [rows])[0]
-
-
-def without_inputs(data: Rows) -> Rows:
-    """What the client needs of some rows to judge predictions for them."""
-    return data._replace(x=data.x[:0].copy())
+def _predict(learner: Learner, recipe: Recipe, rows: np.ndarray, held: Any) -> np.ndarray:
+    return _engine([learner], recipe, held.data).predict(held.data, [rows])[0]
 
 
 class MemberEngine:
     """Each learner trains on a worker that holds all the rows, just as it would on one machine.
 
-    The rows that `run` and `predict` are given stand for ``data`` and ``judged`` on the workers.
-    Payloads go into `partial`, where Dask does not search them for tasks.
+    The rows that `run` and `predict` are given stand for ``sample.data`` on the workers. Payloads
+    go into `partial`, where Dask does not search them for tasks.
     """
 
     def __init__(
-        self,
-        cluster: Cluster,
-        data: Future | Sent | None,
-        judged: Future | Sent,
-        learners: list[Learner],
-        recipe: Recipe,
+        self, cluster: Cluster, sample: Future | Sent, learners: list[Learner], recipe: Recipe
     ) -> None:
         self.recipe, self.burst_work = recipe, _TASK_WORK * min(len(learners), len(cluster.slots))
-        self._cluster, self._data, self._judged, self._learners = cluster, data, judged, learners
+        self._cluster, self._sample, self._learners = cluster, sample, learners
 
     def learners(self) -> list[Learner]:
         return self._learners
@@ -77,7 +67,7 @@ class MemberEngine:
             partial(_train, learner, self.recipe, order, rates, step)
             for learner, order in zip(self._learners, orders, strict=True)
         ]
-        self._learners, losses = map(list, zip(*self._each(tasks, self._data), strict=True))
+        self._learners, losses = map(list, zip(*self._each(tasks), strict=True))
         return losses
 
     def predict(self, data: Rows, rows: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -85,13 +75,13 @@ class MemberEngine:
             partial(_predict, replace(learner, moments=[]), self.recipe, chosen)
             for learner, chosen in zip(self._learners, rows, strict=True)
         ]
-        return self._each(tasks, self._judged)
+        return self._each(tasks)
 
-    def _each(self, tasks: Sequence[partial], data: Future | Sent | None) -> list:
-        submit = self._cluster.submit
+    def _each(self, tasks: Sequence[partial]) -> list:
+        submit, data = self._cluster.submit, self._sample
         return self._cluster.results(lambda: [submit(t, data, slot=i) for i, t in enumerate(tasks)])
 
-    def gradient(self, data: Rows) -> tuple[float, list[np.ndarray]]:
+    def gradient(self, data: Rows) -> tuple[float, dict[str, np.ndarray]]:
         raise NotImplementedError("Only stochastic solvers run on a cluster.")
 
 
@@ -101,7 +91,7 @@ class Start:
 
     learner: Learner
     recipe: Recipe
-    barred: np.ndarray
+    fold: int  # held out
     rates: np.ndarray
     step: int
 
@@ -116,7 +106,7 @@ def _local_steps(
     seed: tuple[int, ...], visited: int, count: int, replica: int, start: Start, shard: Shard
 ) -> Outcome:
     """Train on the next ``count`` rows of an endless shuffle, of which ``visited`` are done."""
-    allowed = shard.allowed(start.barred)
+    allowed = shard.allowed(start.fold)
     if not len(allowed):
         return Outcome(start.learner, 0.0, 0)
     first, offset = divmod(visited, len(allowed))
@@ -124,7 +114,7 @@ def _local_steps(
     order = np.concatenate([np.random.default_rng([*seed, n]).permutation(allowed) for n in passes])
     own = replace(start.learner, seed=(start.learner.seed + 7919 * replica) % 2**31)
     learner, loss = _train(
-        own, start.recipe, order[offset : offset + count], start.rates, start.step, shard.data
+        own, start.recipe, order[offset : offset + count], start.rates, start.step, shard
     )
     return Outcome(replace(learner, seed=start.learner.seed), loss, count)
 
@@ -138,21 +128,19 @@ def average(*outcomes: Outcome) -> Outcome:
     means = []
     for networks in zip(*([o.learner.network, *o.learner.moments] for o in counted), strict=True):
         with np.errstate(all="ignore"):  # the fit reports divergence
-            sums = [
-                np.sum([a * (o.rows / rows) for a, o in zip(arrays, counted, strict=True)], axis=0)
-                for arrays in zip(*(network.arrays() for network in networks), strict=True)
-            ]
-        means.append(networks[0].with_arrays(sums))
+            each = [(n.parameters(), o.rows / rows) for n, o in zip(networks, counted, strict=True)]
+            sums = {name: sum(own[name] * share for own, share in each) for name in each[0][0]}
+        means.append(networks[0].with_parameters(sums))
     learner = Learner(means[0], means[1:], counted[0].learner.seed)
     return Outcome(learner, sum(outcome.loss for outcome in counted), rows)
 
 
-class Spread(NamedTuple):
+class Shuffled(NamedTuple):
     """A table whose rows have been shuffled over the workers."""
 
     cluster: Cluster
     shards: Sequence[Future | Sent]
-    judged: Future | Sent
+    sample: Future | Sent
     seed: int
 
 
@@ -165,20 +153,20 @@ class RoundEngine(MemberEngine):
 
     def __init__(
         self,
-        spread: Spread,
-        barred: Sequence[np.ndarray],
+        table: Shuffled,
+        folds: Sequence[int],
         steps: int,
         boost: float,
         learners: list[Learner],
         recipe: Recipe,
     ) -> None:
         """The rate is multiplied by the root of the number of replicas, up to ``boost``."""
-        super().__init__(spread.cluster, None, spread.judged, learners, recipe)
-        slots = min(len(spread.cluster.slots), len(spread.shards))
+        super().__init__(table.cluster, table.sample, learners, recipe)
+        slots = min(len(table.cluster.slots), len(table.shards))
         self.replicas = max(1, min(slots // len(learners), steps // _FEWEST_STEPS))
         self.burst_work *= self.replicas
-        self._spread, self._barred, self._boost = spread, barred, min(self.replicas**0.5, boost)
-        self._visited = np.zeros((len(learners), len(spread.shards)), np.int64)
+        self._table, self._folds, self._boost = table, folds, min(self.replicas**0.5, boost)
+        self._visited = np.zeros((len(learners), len(table.shards)), np.int64)
         self._round = self._step = 0
 
     def run(
@@ -201,7 +189,7 @@ class RoundEngine(MemberEngine):
         counts = (rows + np.arange(replicas)) // replicas
         # Neighbouring shards are on different slots, and each replica moves on by one a round.
         places = self._round + np.arange(members * replicas).reshape(members, replicas)
-        places %= len(self._spread.shards)
+        places %= len(self._table.shards)
         results = self._cluster.results(
             lambda: [self._submit(m, rates, counts, places[m]) for m in range(members)]
         )
@@ -213,9 +201,9 @@ class RoundEngine(MemberEngine):
     def _submit(
         self, member: int, rates: np.ndarray, counts: np.ndarray, places: np.ndarray
     ) -> Future:
-        cluster, shards, _, seed = self._spread
+        cluster, shards, _, seed = self._table
         start: Start | Future
-        start = Start(self._learners[member], self.recipe, self._barred[member], rates, self._step)
+        start = Start(self._learners[member], self.recipe, self._folds[member], rates, self._step)
         if len(counts) > 2:  # sent once, and passed on between the workers
             start = cluster.submit(partial(_same, start))
         outcomes = []

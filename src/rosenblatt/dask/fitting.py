@@ -1,17 +1,18 @@
 """Chooses how an estimator trains on a cluster."""
 
+from collections import Counter
 from typing import Any, TypeVar
 
 from distributed import Client, default_client
 from sklearn.base import clone
 
-from rosenblatt.dask import mlp, tabular
+from rosenblatt.dask import mlp
 from rosenblatt.dask.cluster import Cluster
-from rosenblatt.dask.partitions import Partitions, load
+from rosenblatt.dask.partitions import load
+from rosenblatt.dask.sources import from_partitions
 from rosenblatt.estimators.mlp_base import BaseMLP
-from rosenblatt.estimators.streaming import balanced, class_totals
 from rosenblatt.estimators.tabular import BaseTabular
-from rosenblatt.tables.memory import fitting_cost
+from rosenblatt.tables.parts import class_totals
 
 Estimator = TypeVar("Estimator", bound=BaseTabular | BaseMLP)
 
@@ -44,26 +45,26 @@ def fit(
     estimator._validate_params()
     if estimator.device != "cpu":
         raise ValueError(f"A cluster trains on CPUs, so device cannot be {estimator.device!r}.")
-    if isinstance(estimator, BaseTabular):
-        options = estimator._options()  # a time limit runs from here
+    options = estimator.options() if isinstance(estimator, BaseTabular) else None
+    if options and options.model != "ensemble":
+        raise ValueError(
+            f"Of the table models, a cluster trains the ensemble, not {options.model!r}."
+        )
     cluster = Cluster(client or _usual_client())
-    table = load(cluster, X, y, sample_weight)
-    if isinstance(estimator, BaseTabular):
-        lead = _plan_tabular(cluster, clone(estimator), options, table)
+    table, totals = load(cluster, X, y, sample_weight), Counter[Any]()
+    if getattr(estimator, "class_weight", None) == "balanced":
+        totals = sum(cluster.gather(cluster.map(class_totals, table.parts)), totals)
+    if options:
+        source = from_partitions(cluster, clone(estimator), options, table, totals)
         del table  # lets the workers drop the raw rows
-        lead.options = options
-        estimator._train(lead)
-    elif fits_a_worker(cluster, table):
+        estimator.train(source)
+    elif table.fits_a_worker(cluster):
         _replace(estimator, mlp.on_one_worker(cluster, estimator, table))
     else:
-        model, solver = mlp.by_rounds(cluster, _balanced(cluster, estimator, table), table)
+        model, solver = mlp.by_rounds(cluster, estimator, table, totals)
         del table
         _run_mlp(estimator, model, solver)
     return estimator
-
-
-def fits_a_worker(cluster: Cluster, table: Partitions) -> bool:
-    return fitting_cost(2 * table.size, table.rows, table.columns) <= cluster.budget
 
 
 def _usual_client() -> Client:
@@ -76,17 +77,7 @@ def _usual_client() -> Client:
         ) from None
 
 
-def _balanced(cluster: Cluster, estimator: Any, table: Partitions) -> Any:
-    return balanced(estimator, lambda: cluster.gather(cluster.map(class_totals, table.parts)))
-
-
-def _plan_tabular(cluster: Cluster, estimator: Any, options: Any, table: Partitions) -> Any:
-    if fits_a_worker(cluster, table):
-        return tabular.by_members(cluster, estimator, options, table)
-    return tabular.by_rounds(cluster, _balanced(cluster, estimator, table), options, table)
-
-
-def _run_mlp(estimator: BaseMLP, model: BaseMLP, solver: mlp.RoundFit) -> None:
+def _run_mlp(estimator: Any, model: BaseMLP, solver: mlp.RoundFit) -> None:
     """After an error the estimator is as it was; after Ctrl-C it has the best weights so far."""
 
     def keep() -> None:
@@ -101,7 +92,7 @@ def _run_mlp(estimator: BaseMLP, model: BaseMLP, solver: mlp.RoundFit) -> None:
     keep()
 
 
-def _replace(estimator: BaseMLP, fitted: BaseMLP) -> None:
+def _replace(estimator: Any, fitted: BaseMLP) -> None:
     state = fitted.__getstate__() | estimator.get_params(deep=False)
     estimator.__dict__.clear()
     estimator.__setstate__(state)

@@ -3,7 +3,6 @@
 import warnings
 from copy import copy
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,14 @@ from sklearn.utils import check_random_state
 
 from rosenblatt.backends import Engine
 from rosenblatt.dask.cluster import Cluster
-from rosenblatt.dask.engines import RoundEngine, Spread, placeholder, without_inputs
+from rosenblatt.dask.engines import RoundEngine, Shuffled, placeholder
 from rosenblatt.dask.partitions import Partitions, whole
 from rosenblatt.estimators.labels import class_indices, class_weights, classes_of
 from rosenblatt.model.learning import Learner, Rows
+from rosenblatt.tables.parts import Part
+from rosenblatt.training.holdout import NO_FOLD
 from rosenblatt.training.mlp.stochastic import StochasticFit
-from rosenblatt.training.shards import Part, Shard, join
+from rosenblatt.training.shards import Shard, join
 
 _MOST_HELD = 50_000  # rows; more would tell little more
 
@@ -39,25 +40,26 @@ def _fit_whole(model: Any, part: Part) -> tuple[Any, list[Any]]:
 
 
 class RoundFit(StochasticFit):
-    """Its ``data`` is the sample that `Spread.judged` holds, and its order only has a length."""
+    """Its ``data`` is the sample that `Shuffled.sample` holds, and its order only has a length."""
 
-    def __init__(self, spread: Spread, barred: np.ndarray, rows: int, *args: Any) -> None:
-        self._spread, self._barred, self._rows = spread, barred, rows
+    def __init__(self, table: Shuffled, rows: int, *args: Any) -> None:
+        self._table, self._rows = table, rows
         super().__init__(*args)
 
     def _choose_rows(self, hold_out: bool, link: str) -> tuple[np.ndarray, np.ndarray | None]:
-        return placeholder(self._rows), np.arange(len(self._barred)) if hold_out else None
+        return placeholder(self._rows), np.arange(len(self.data.y)) if hold_out else None
 
     def _engine(self, learner: Learner) -> Engine:
         steps = self.settings.max_iter * self._rows // self.recipe.batch_size
-        return RoundEngine(self._spread, [self._barred], steps, 1.0, [learner], self.recipe)
+        fold = 0 if self.settings.early_stopping else 1  # which has no rows
+        return RoundEngine(self._table, [fold], steps, 1.0, [learner], self.recipe)
 
     def _blew_up(self) -> bool:
         self.order = np.arange(len(self.data.y))
         return super()._blew_up()
 
 
-def by_rounds(cluster: Cluster, model: Any, table: Partitions) -> tuple[Any, RoundFit]:
+def by_rounds(cluster: Cluster, model: Any, table: Partitions, totals: Any) -> tuple[Any, RoundFit]:
     """A model that knows the table's columns and classes, and the fit that will train it."""
     if model.solver == "lbfgs" or (model.warm_start and hasattr(model, "coefs_")):
         raise ValueError(
@@ -66,6 +68,8 @@ def by_rounds(cluster: Cluster, model: Any, table: Partitions) -> tuple[Any, Rou
         )
     random, classes = check_random_state(model.random_state), None
     model = type(model)(**model.get_params(deep=False))
+    if totals:  # "balanced" goes by the whole table
+        model.class_weight = {c: totals.total() / len(totals) / own for c, own in totals.items()}
     if is_classifier(model):
         classes = np.unique(np.concatenate(cluster.gather(cluster.map(_classes, table.parts))))
     model, dtype = cluster.submit(partial(_study, model, classes), table.parts[0]).result()
@@ -73,19 +77,17 @@ def by_rounds(cluster: Cluster, model: Any, table: Partitions) -> tuple[Any, Rou
     model._prepare_optimiser(network, random, False)
     model.n_iter_ = 0
 
-    encoded = cluster.map(partial(_encode, copy(model), dtype), table.parts)
     share = min(model.validation_fraction, _MOST_HELD / table.rows)
-    sample = cluster.reduce(join, cluster.map(partial(_hold, share, seed), encoded))
-    judged = cluster.submit(attrgetter("data"), sample)
-    data, barred = cluster.submit(_for_client, sample).result()
-    if model.early_stopping and len(barred) < 2:
+    encoded = cluster.map(partial(_encode, copy(model), dtype, share, seed), table.parts)
+    sample = cluster.reduce(join, cluster.map(_held, encoded))
+    data = cluster.submit(_without_inputs, sample).result()
+    if model.early_stopping and len(data.y) < 2:
         raise ValueError(f"validation_fraction={model.validation_fraction} holds out too few rows.")
-    barred = barred if model.early_stopping else barred[:0]
-    spread = Spread(cluster, cluster.shuffle(encoded, seed), judged, seed)
+    shuffled = Shuffled(cluster, cluster.shuffle(encoded, seed), sample, seed)
     settings = copy(model).set_params(shuffle=False)  # the workers shuffle
-    place = (spread, barred, table.rows - len(barred))
+    rows = table.rows - len(data.y) * bool(model.early_stopping)
     return model, RoundFit(
-        *place, settings, model, network, model._loss(), data, None, random, False
+        shuffled, rows, settings, model, network, model._loss(), data, None, random, False
     )
 
 
@@ -104,7 +106,7 @@ def _study(model: Any, classes: np.ndarray | None, part: Part) -> tuple[Any, np.
     return model, data.x.dtype
 
 
-def _encode(model: Any, dtype: np.dtype, part: Part) -> Shard:
+def _encode(model: Any, dtype: np.dtype, share: float, seed: int, part: Part) -> Shard:
     """A partition may have no weight at all, which the estimator refuses of a whole table."""
     weight, plain = part.weight, copy(model)
     if (by_class := getattr(model, "class_weight", None)) is not None:
@@ -112,18 +114,20 @@ def _encode(model: Any, dtype: np.dtype, part: Part) -> Shard:
         factors = class_weights(by_class, classes, np.arange(len(classes)), None)
         weight = factors[class_indices(part.y.ravel(), classes)] * (1 if weight is None else weight)
     [data] = plain._rows([(part.table, part.y, None)], None, dtype, True)
-    return Shard(data.x, data.y, None if weight is None else weight.astype(dtype), part.ids)
-
-
-def _hold(share: float, seed: int, shard: Shard) -> Shard:
-    """A random share of the rows, but never the first of a class."""
-    held = np.random.default_rng([seed, shard.ids[0]]).random(len(shard.ids)) < share
-    if shard.y.size == len(held):
-        values, firsts = np.unique(shard.y, return_index=True)
-        if shard.y.ndim == 1 or len(values) <= 2:  # class indices, or a column of 0 and 1
+    # A random share of the rows is held out, but never the first of a class.
+    held = np.random.default_rng([seed, part.ids[0]]).random(len(part.ids)) < share
+    if data.y.size == len(held):
+        values, firsts = np.unique(data.y, return_index=True)
+        if data.y.ndim == 1 or len(values) <= 2:  # class indices, or a column of 0 and 1
             held[firsts] = False
-    return shard.take(np.flatnonzero(held))
+    weight = None if weight is None else weight.astype(dtype)
+    return Shard(data.x, data.y, weight, np.where(held, 0, NO_FOLD))
 
 
-def _for_client(sample: Shard) -> tuple[Rows, np.ndarray]:
-    return without_inputs(sample.data), sample.ids
+def _held(shard: Shard) -> Shard:
+    return shard.take(np.flatnonzero(shard.fold == 0))
+
+
+def _without_inputs(sample: Shard) -> Rows:
+    """What the client needs of some rows to score predictions for them."""
+    return sample.data._replace(x=sample.x[:0].copy())

@@ -11,7 +11,9 @@ from distributed import Future
 
 from rosenblatt.dask.cluster import Cluster
 from rosenblatt.estimators import table_inputs as inputs
-from rosenblatt.training.shards import Part, stack
+from rosenblatt.tables.memory import fitting_cost
+from rosenblatt.tables.parts import Part
+from rosenblatt.training.shards import stack
 
 
 class Partitions(NamedTuple):
@@ -19,6 +21,9 @@ class Partitions(NamedTuple):
     rows: int
     columns: int
     size: int  # in bytes
+
+    def fits_a_worker(self, cluster: Cluster) -> bool:
+        return fitting_cost(2 * self.size, self.rows, self.columns) <= cluster.budget
 
 
 def whole_rows(X: Any, what: str = "X") -> Any:

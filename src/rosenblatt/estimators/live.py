@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from rosenblatt.backends.cpu.memory import place
 from rosenblatt.backends.cpu.predictor import Predictor
+from rosenblatt.backends.cpu.runtime.memory import place
 from rosenblatt.model.network import Network
 
 
@@ -31,13 +31,13 @@ def checked_network(
                 f"coefs_[{layer}] has {len(matrix)} rows, but the layer before it has "
                 f"{len(biases[layer - 1])} units."
             )
-    network = Network(weights, biases, activations)
-    narrow = all(array.dtype == np.float32 for array in network.arrays())
+    network = Network.of(weights, biases, activations)
+    narrow = all(array.dtype == np.float32 for array in (*weights, *biases))
     return network.map(lambda array: array.astype(np.float32 if narrow else float, copy=False))
 
 
 def _predictor(placed: Network) -> Predictor:
-    return Predictor([placed], pair=placed.activations[-1] == "logistic" and placed.n_outputs == 1)
+    return Predictor([placed], pair=placed.link == "logistic" and placed.n_outputs == 1)
 
 
 class Live:
@@ -51,7 +51,7 @@ class Live:
         self.network = placed = place(network)
         self.dtype, self.predictor = placed.dtype, _predictor(placed)
         activation = list(activation) if isinstance(activation, list) else activation
-        self.key = (placed.weights, placed.biases, activation, placed.activations[-1])
+        self.key = (placed.weights, placed.biases, activation, placed.link)
         self.shortcut: Any = None  # through the next partial_fit
         self._spare: tuple[Any, Predictor] | None = None
 
@@ -73,7 +73,7 @@ class Live:
         They are copied on every call, since their owner may edit them, and never over
         ``self.network``, whose arrays the user may have put aside.
         """
-        form = (dtype, network.activations, [matrix.shape for matrix in network.weights])
+        form = (dtype, [layer.activation for layer in network.dense], network.shapes())
         spare = self._spare
         if spare is None or spare[0] != form:
             spare = self._spare = (form, _predictor(place(network, dtype)))

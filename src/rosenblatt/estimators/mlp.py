@@ -18,6 +18,7 @@ from rosenblatt.estimators.mlp_base import BaseMLP, has_partial_fit
 from rosenblatt.estimators.mlp_parameters import CONSTRAINTS, POSITIVE, documented
 from rosenblatt.maths.losses import LOSSES
 from rosenblatt.model.learning import Rows
+from rosenblatt.model.network import Network
 from rosenblatt.training.mlp.settings import resumed
 
 
@@ -66,7 +67,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
 
     @available_if(has_partial_fit)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
-        """Train for one epoch on these rows, carrying on from the present state.
+        """Train for one epoch on these rows, continuing from the present state.
 
         Parameters
         ----------
@@ -250,7 +251,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
 
     @available_if(has_partial_fit)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train for one epoch on these rows, carrying on from the present state.
+        """Train for one epoch on these rows, continuing from the present state.
 
         Parameters
         ----------
@@ -333,7 +334,7 @@ def from_sklearn(fitted: Any) -> MLPClassifier | MLPRegressor:
     -------
     MLPClassifier or MLPRegressor
         With the same parameters, weights, history and optimiser state, so that it predicts the
-        same and ``partial_fit`` carries on.
+        same and ``partial_fit`` continues.
     """
     from sklearn import neural_network
 
@@ -352,7 +353,8 @@ def from_sklearn(fitted: Any) -> MLPClassifier | MLPRegressor:
     names = ("velocities",) if model.solver == "sgd" else ("ms", "vs")
     if model.solver != "lbfgs" and all(hasattr(theirs, name) for name in names):
         found, network = vars(theirs), model._current_network()
-        state.moments = [network.with_arrays(found[name]) for name in names]
+        depth, activations = len(network.layers), [layer.activation for layer in network.dense]
+        state.moments = [Network.of(found[n][:depth], found[n][depth:], activations) for n in names]
         state.step = found.get("t", 0)
         if model.solver == "sgd":
             state.learning_rate = float(found["learning_rate"])

@@ -14,7 +14,7 @@ from sklearn.utils import Tags, check_random_state, column_or_1d
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from rosenblatt.estimators.callbacks import Reporter
-from rosenblatt.estimators.mlp_fitted import FITTED, FittedMLP, check_columns, same_shapes
+from rosenblatt.estimators.mlp_fitted import FITTED, FittedMLP, check_columns
 from rosenblatt.estimators.mlp_parameters import CONSTRAINTS, hidden_functions, hidden_widths
 from rosenblatt.maths.losses import LOSSES
 from rosenblatt.maths.optimisers import OPTIMISERS
@@ -205,7 +205,7 @@ class BaseMLP(CallbackSupportMixin, FittedMLP):
         widths = [self.n_features_in_, *widths, self.n_outputs_]
         weights, biases = initial_arrays(widths, (*hidden, last), self.init, dtype, random)
         self.out_activation_, self.t_ = LOSSES[self._loss()[0]].link, 0
-        return Network(weights, biases, (*hidden, self.out_activation_))
+        return Network.of(weights, biases, (*hidden, self.out_activation_))
 
     def _check_resumable(self, network: Network) -> None:
         widths = [len(bias) for bias in network.biases[:-1]]
@@ -228,7 +228,7 @@ class BaseMLP(CallbackSupportMixin, FittedMLP):
         self._optimizer = state = resumed(
             self, vars(self).get("_optimizer") if incremental else None
         )
-        suitable = [moment for moment in state.moments if same_shapes(moment, network)]
+        suitable = [moment for moment in state.moments if moment.shapes() == network.shapes()]
         if len(suitable) != OPTIMISERS[state.name].moments:
             state.moments, state.step = [], 0
         state.moments = [
@@ -274,8 +274,8 @@ class BaseMLP(CallbackSupportMixin, FittedMLP):
             if not incremental and self.batch_size != "auto" and self.batch_size > len(data.y):
                 message = f"batch_size={self.batch_size} is clipped to the {len(data.y)} rows."
                 warn(message)
-            examined = validation[0] if validation else None
-            solver = StochasticFit(self, self, network, loss, data, examined, random, incremental)
+            validated = validation[0] if validation else None
+            solver = StochasticFit(self, self, network, loss, data, validated, random, incremental)
         task = ("partial_fit", 1) if incremental else ("fit", self.max_iter)
         reporter = Reporter(self, *task, X, y, sample_weight=weight, **held) if watched else None
         try:

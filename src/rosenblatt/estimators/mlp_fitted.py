@@ -1,21 +1,19 @@
 """What a fitted MLP can do without training: predict, be pickled and be saved."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from rosenblatt.backends.cpu.memory import place
 from rosenblatt.backends.cpu.predictor import Predictor
+from rosenblatt.backends.cpu.runtime.memory import place
 from rosenblatt.estimators.live import Live, checked_network
 from rosenblatt.estimators.mlp_parameters import hidden_functions
 from rosenblatt.estimators.saving import SavingMixin
 from rosenblatt.export.arrays import mlp_graph
 from rosenblatt.export.graph import Graph
 from rosenblatt.maths.losses import LOSSES
-from rosenblatt.model.files import from_plain, to_plain
 from rosenblatt.model.network import Network
 from rosenblatt.training.mlp.settings import OptimiserState, Settings
 from rosenblatt.training.mlp.stopping import History
@@ -130,11 +128,7 @@ class FittedMLP(Settings, History, SavingMixin, BaseEstimator):
         if not isinstance(layer, int | np.integer) or not -count <= layer < count:
             raise ValueError(f"There is no hidden layer {layer!r}: the model has {count}.")
         X, dtype = self._checked_input(X, network)
-        depth = layer % count + 1
-        front = Network(
-            network.weights[:depth], network.biases[:depth], network.activations[:depth]
-        )
-        return Predictor([place(front, dtype)])(X, self.n_jobs)
+        return Predictor([place(network.up_to(layer % count + 1), dtype)])(X, self.n_jobs)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_live"}
@@ -149,35 +143,18 @@ class FittedMLP(Settings, History, SavingMixin, BaseEstimator):
     def _graph(self) -> Graph:
         return mlp_graph(self._current_network(), getattr(self, "classes_", None))
 
-    def _snapshot(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        network, record = self._current_network(), vars(self)
-        arrays, optimiser = network.named_arrays("network"), None
+    def _snapshot(self) -> dict[str, Any]:
+        network, record, optimiser = self._current_network(), vars(self), None
         if state := record.get("_optimizer"):
-            moments = [moment for moment in state.moments if same_shapes(moment, network)]
-            optimiser = vars(state) | {"moments": len(moments)}
-            for index, moment in enumerate(moments):
-                arrays |= moment.named_arrays(f"moment{index}")
-        meta = {
-            "network": network.describe(),
-            "parameters": to_plain(self.get_params(deep=False)),
-            "fitted": to_plain({name: record[name] for name in FITTED if name in record}),
-            "optimiser": to_plain(optimiser),
-        }
-        return meta, arrays
+            moments = [moment for moment in state.moments if moment.shapes() == network.shapes()]
+            optimiser = vars(state) | {"moments": moments}
+        fitted = {name: record[name] for name in FITTED if name in record}
+        return {"network": network, "fitted": fitted, "optimiser": optimiser}
 
-    @classmethod
-    def _restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        def part(prefix: str) -> Network:
-            return Network.restore(meta["network"], arrays, prefix)
-
-        state = None
-        if saved := from_plain(meta["optimiser"]):
-            moments = [part(f"moment{index}") for index in range(saved["moments"])]
-            state = replace(OptimiserState(**saved), moments=moments)
-        network = part("network")
-        fitted = from_plain(meta["fitted"])
-        fitted |= {"coefs_": network.weights, "intercepts_": network.biases}
-        return cls(**from_plain(meta["parameters"]))._become(fitted, state)
+    def _restore(self, saved: dict[str, Any]) -> Self:
+        network, state = saved["network"], saved["optimiser"]
+        fitted = saved["fitted"] | {"coefs_": network.weights, "intercepts_": network.biases}
+        return self._become(fitted, state and OptimiserState(**state))
 
     def _become(self, fitted: dict[str, Any], state: OptimiserState | None) -> Self:
         """Take on fitted attributes that were made elsewhere."""
@@ -187,7 +164,3 @@ class FittedMLP(Settings, History, SavingMixin, BaseEstimator):
             self._optimizer = state
         self._adopt(self._current_network())
         return self
-
-
-def same_shapes(one: Network, other: Network) -> bool:
-    return [array.shape for array in one.arrays()] == [array.shape for array in other.arrays()]

@@ -14,7 +14,7 @@ from sklearn.utils import Tags, assert_all_finite, check_random_state
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
-from rosenblatt.backends.cpu.perceptron import Course, Examples, Rule, Units, Weights
+from rosenblatt.backends.cpu.perceptron.units import Course, Examples, Rule, Units, Weights
 from rosenblatt.estimators.feature_maps import NAMED_MAPS, apply_map, canonical, fit_map
 from rosenblatt.estimators.labels import class_indices, class_weights, classes_of
 from rosenblatt.estimators.perceptron_fitted import FLOATS, FittedPerceptron

@@ -9,13 +9,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model._base import SparseCoefMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from rosenblatt.backends.cpu.perceptron import Course, Weights
+from rosenblatt.backends.cpu.perceptron.units import Course, Weights
 from rosenblatt.estimators.feature_maps import NAMED_MAPS, apply_map
 from rosenblatt.estimators.mlp_fitted import check_columns
 from rosenblatt.estimators.saving import SavingMixin
 from rosenblatt.export.arrays import perceptron_graph
 from rosenblatt.export.graph import Graph
-from rosenblatt.model.files import from_plain, to_plain
 from rosenblatt.training.perceptron import predict_codes
 
 FLOATS = (np.float64, np.float32)
@@ -24,8 +23,8 @@ _FEW_CELLS = 100_000
 _RECORDS = (
     *("classes_", "n_features_in_", "feature_names_in_", "n_iter_", "t_", "converged_"),
     *("criterion_curve_", "mistakes_curve_", "validation_scores_", "_checksum"),
+    *("coef_history_", "intercept_history_"),
 )
-_HISTORIES = ("coef_history_", "intercept_history_")
 
 
 class FittedPerceptron(ClassifierMixin, SparseCoefMixin, SavingMixin, BaseEstimator):
@@ -102,7 +101,7 @@ class FittedPerceptron(ClassifierMixin, SparseCoefMixin, SavingMixin, BaseEstima
         arrays = vars(feature_map) if feature_map else {}
         return perceptron_graph(*self._weights(), self.classes_, **arrays)
 
-    def _snapshot(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def _snapshot(self) -> dict[str, Any]:
         record, names = vars(self), {kind: name for name, kind in NAMED_MAPS.items()}
         feature_map, course = self.feature_map_, self._course
         if feature_map is not None and type(feature_map) not in names:
@@ -110,38 +109,25 @@ class FittedPerceptron(ClassifierMixin, SparseCoefMixin, SavingMixin, BaseEstima
                 "This feature_map is code, and a model file holds plain data only. Use "
                 'feature_map="polynomial" or "rbf", or keep the model with pickle.'
             )
-        parts = {
-            "weights": self._weights(),
-            "latest": course and course.latest,
-            "mean": course and course.mean,
-        }
-        arrays = {name: record[name] for name in _HISTORIES if record[name] is not None}
-        for prefix, weights in parts.items():
-            if weights:
-                arrays |= {f"{prefix}.{name}": array for name, array in weights._asdict().items()}
-        if feature_map:
-            arrays |= {f"map.{name}": np.asarray(v) for name, v in vars(feature_map).items()}
-        meta = {
-            "parameters": to_plain(self.get_params(deep=False)),
-            "fitted": to_plain({name: record[name] for name in _RECORDS if name in record}),
-            "map": names.get(type(feature_map)),
+        parts = {"weights": self._weights(), "latest": course and course.latest}
+        parts["mean"] = course and course.mean
+        return {name: weights and weights._asdict() for name, weights in parts.items()} | {
+            "fitted": {name: record[name] for name in _RECORDS if name in record},
+            "map": feature_map and {name: np.asarray(v) for name, v in vars(feature_map).items()},
+            "map_name": names.get(type(feature_map)),
             "steps": course and course.steps,
         }
-        return meta, arrays
 
-    @classmethod
-    def _restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        def part(prefix: str) -> dict[str, Any]:
-            found = {name: array for name, array in arrays.items() if name.startswith(prefix)}
-            return {name.removeprefix(prefix): array[()] for name, array in found.items()}
-
-        model, fitted = cls(**from_plain(meta["parameters"])), from_plain(meta["fitted"])
-        model.__dict__.update({name: fitted[name] for name in _RECORDS if name in fitted})
-        model.__dict__.update({name: arrays.get(name) for name in _HISTORIES})
-        model.coef_, model.intercept_ = Weights(**part("weights."))
-        model.feature_map_ = meta["map"] and NAMED_MAPS[meta["map"]](**part("map."))
-        latest, mean = (
-            Weights(**w) if (w := part(name)) else None for name in ("latest.", "mean.")
-        )
-        model._course = Course(latest, mean, meta["steps"]) if latest else None
-        return model
+    def _restore(self, saved: dict[str, Any]) -> Self:
+        self.__dict__.update({n: saved["fitted"][n] for n in _RECORDS if n in saved["fitted"]})
+        self.coef_, self.intercept_ = Weights(**saved["weights"])
+        arrays = {name: array[()] for name, array in (saved["map"] or {}).items()}
+        self.feature_map_ = saved["map_name"] and NAMED_MAPS[saved["map_name"]](**arrays)
+        latest, mean = (saved[name] and Weights(**saved[name]) for name in ("latest", "mean"))
+        self._course = Course(latest, mean, saved["steps"]) if latest else None
+        units = len(self.classes_) if len(self.classes_) > 2 else 1
+        mapped = apply_map(self.feature_map_, np.zeros((1, self.n_features_in_))).shape[1]
+        for coef, intercept in filter(None, (self._weights(), latest, mean)):
+            if (coef.shape, intercept.shape) != ((units, mapped), (units,)):
+                raise ValueError("its weights do not match its classes and features")
+        return self

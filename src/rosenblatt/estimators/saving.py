@@ -3,22 +3,23 @@
 import os
 from typing import Any
 
-import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from rosenblatt.estimators.loading import MODULES
 from rosenblatt.export.graph import Graph
-from rosenblatt.model.files import write_model
+from rosenblatt.model.packing import write_state
 
 
 class SavingMixin:
-    """The estimator supplies ``_graph``, ``_snapshot``, and a class method ``_restore``."""
+    """The estimator supplies ``_graph``, ``_snapshot``, and ``_restore``."""
+
+    get_params: Any
 
     def _graph(self) -> Graph:
         raise NotImplementedError
 
-    def _snapshot(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """A description in JSON data, and named arrays, which ``_restore`` takes back."""
+    def _snapshot(self) -> dict[str, Any]:
+        """The fitted state, as plain data and parts of `rosenblatt.model`."""
         raise NotImplementedError
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -32,7 +33,7 @@ class SavingMixin:
         """
         check_is_fitted(self)
         kind = next(cls.__name__ for cls in type(self).__mro__ if cls.__name__ in MODULES)
-        write_model(path, kind, *self._snapshot())
+        write_state(path, kind, {"parameters": self.get_params(deep=False), **self._snapshot()})
 
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model, with all its preprocessing, as an ONNX graph.

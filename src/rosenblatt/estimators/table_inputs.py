@@ -6,10 +6,8 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
+from rosenblatt.maths.heads import LARGEST_TARGET, MOST_CLASSES
 from rosenblatt.tables.frames import Table
-
-MOST_CLASSES = 2000
-LARGEST_TARGET = 1e100
 
 
 def _absent(values: np.ndarray) -> np.ndarray:

@@ -1,34 +1,33 @@
 """Estimators for raw tables: ensembles of embedding networks with a tuned recipe."""
 
-from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, _fit_context
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from rosenblatt.backends.cpu.jit import clock
-from rosenblatt.backends.cpu.threads import thread_count
-from rosenblatt.estimators import table_inputs as inputs
-from rosenblatt.estimators.labels import class_indices, class_weights
+from rosenblatt.backends.cpu.runtime.jit import clock
+from rosenblatt.backends.cpu.runtime.threads import thread_count
+from rosenblatt.estimators import plain, table_fit
 from rosenblatt.estimators.saving import SavingMixin
-from rosenblatt.estimators.streaming import fit_query
 from rosenblatt.export.graph import Graph
 from rosenblatt.export.table import table_graph
-from rosenblatt.model.files import from_plain, to_plain
-from rosenblatt.model.schema import Spelling
+from rosenblatt.maths.heads import Probabilities
 from rosenblatt.model.table import TableModel
 from rosenblatt.tables.cells import is_from
-from rosenblatt.tables.extraction import Extractor
-from rosenblatt.tables.frames import open_table
-from rosenblatt.tables.inference import infer_schema
+from rosenblatt.tables.parts import Labelled
 from rosenblatt.tables.predicting import TablePredictor
-from rosenblatt.training.ensemble import EnsembleFit, Examples, Options
+from rosenblatt.training.fit import assemble, train_ensemble
 from rosenblatt.training.progress import progress_bar
 from rosenblatt.training.recipe import EFFORTS
+from rosenblatt.training.setup import Options
+from rosenblatt.training.sources import Source
+from rosenblatt.training.teams import Team
 
 _COUNT = [Interval(Integral, 1, None, closed="left"), None]
 _COLUMNS = ["array-like", str, None]
@@ -50,6 +49,10 @@ _PARAMETERS = """
     width, depth, n_members : int, optional
         Units in a hidden layer, hidden layers, and networks in the ensemble. By default they
         follow the effort and the table's size.
+    model : {"ensemble", "mlp", "perceptron"}, default="ensemble"
+        The last two are one plain model of standardised numbers and one-hot categories.
+    hidden_layer_sizes : tuple of int, default=(100,)
+        The layers of the plain MLP.
     random_state : int or RandomState, optional
     n_jobs : int, optional
         Threads. By default, this process's share of the cores. It does not change the result.
@@ -74,6 +77,7 @@ _ATTRIBUTES = """
 """
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class BaseTabular(SavingMixin, BaseEstimator):
     """What the classifier and the regressor share: everything but their targets."""
 
@@ -86,42 +90,29 @@ class BaseTabular(SavingMixin, BaseEstimator):
         "width": _COUNT,
         "depth": _COUNT,
         "n_members": _COUNT,
+        "model": [StrOptions({"ensemble", "mlp"})],
+        "hidden_layer_sizes": ["array-like", *_COUNT[:1]],
         "random_state": ["random_state"],
         "n_jobs": [Integral, None],
         "device": [str],
         "verbose": ["verbose"],
     }
 
-    def __init__(
-        self,
-        *,
-        effort: str = "default",
-        time_limit: float | None = None,
-        categorical_features: Any = "auto",
-        ignore_features: Any = None,
-        keep_features: Any = None,
-        width: int | None = None,
-        depth: int | None = None,
-        n_members: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        verbose: bool | int = False,
-    ) -> None:
-        self.effort = effort
-        self.time_limit = time_limit
-        self.categorical_features = categorical_features
-        self.ignore_features = ignore_features
-        self.keep_features = keep_features
-        self.width = width
-        self.depth = depth
-        self.n_members = n_members
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.device = device
-        self.verbose = verbose
+    effort: str = "default"
+    time_limit: float | None = None
+    categorical_features: Any = "auto"
+    ignore_features: Any = None
+    keep_features: Any = None
+    width: int | None = None
+    depth: int | None = None
+    n_members: int | None = None
+    model: str = "ensemble"
+    hidden_layer_sizes: Any = (100,)
+    random_state: Any = None
+    n_jobs: int | None = None
+    device: str = "cpu"
+    verbose: bool | int = False
 
-    @_fit_context(prefer_skip_nested_validation=True)
     def fit(
         self,
         X: Any,
@@ -147,62 +138,25 @@ class BaseTabular(SavingMixin, BaseEstimator):
         groups : array-like of shape (n_rows,), optional
             The rows of a group are held out together.
         """
-        if isinstance(y, str) and is_from("polars", X, "LazyFrame", "DataFrame"):
-            fit_query(self, X.lazy(), y, sample_weight, groups, X_val=X_val, y_val=y_val)
-            return self
-        return self._train(self._prepare(X, y, sample_weight, X_val, y_val, groups))
-
-    def _prepare(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        groups: Any = None,
-        spellings: Mapping[str, Spelling] | None = None,
-        make_fit: Callable[..., EnsembleFit] = EnsembleFit,
-        positions: np.ndarray | None = None,
-    ) -> EnsembleFit:
-        """Check and encode the inputs. ``spellings`` and ``positions`` are for `infer_schema`."""
-        options, table = self._options(), open_table(X)
         if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be given together.")
-        y = self._check_targets(inputs.complete(y, table.n_rows, "The target y"))
-        groups = None if groups is None else inputs.complete(groups, len(y), "groups")
-        weight = None if sample_weight is None else inputs.row_weights(sample_weight, len(y))
-        classes, y, weight = self._encode_targets(y, weight)
-        if weight is not None and not weight.all():
-            used = np.flatnonzero(weight)
-            table, y, weight = inputs.select_rows(table, used), y[used], weight[used]
-            groups = None if groups is None else groups[used]
-            positions = None if positions is None else positions[used]
-        schema = infer_schema(
-            table,
-            categorical=self.categorical_features,
-            ignore=self.ignore_features,
-            keep=self.keep_features,
-            spellings=spellings,
-            positions=positions,
-        )
-        extract, validation = Extractor(schema, type(self).__name__), None
-        if X_val is not None:
-            features = extract(X_val)
-            y_val = self._check_targets(inputs.complete(y_val, len(features), "y_val"))
-            y_val = inputs.quantities(y_val) if classes is None else class_indices(y_val, classes)
-            if y_val.shape[1:] != y.shape[1:]:
-                raise ValueError(f"y has {y.shape[1]} targets, but y_val has {y_val.shape[1]}.")
-            validation = Examples(features, y_val)
-        return make_fit(
-            schema, Examples(extract(table), y, weight), classes, options, groups, validation
-        )
+        options = self.options()
+        if isinstance(y, str) and is_from("polars", X, "LazyFrame", "DataFrame"):
+            table = table_fit.from_query(self, X.lazy(), y, sample_weight, groups)
+        else:
+            table = table_fit.from_arrays(X, y, sample_weight, groups)
+        self.train(self.prepare(table, None if X_val is None else (X_val, y_val), options))
+        return self
 
-    def _options(self) -> Options:
+    def options(self) -> Options:
+        """The parameters, checked, as training takes them. A time limit runs from here."""
+        self._validate_params()
         sizes = {"width": self.width, "depth": self.depth, "members": self.n_members}
         return Options(
+            self.model,
             self.effort,
             {name: int(size) for name, size in sizes.items() if size is not None},
             int(check_random_state(self.random_state).randint(2**31 - 1)),
@@ -211,27 +165,49 @@ class BaseTabular(SavingMixin, BaseEstimator):
             None if self.time_limit is None else clock() + self.time_limit,
         )
 
-    def _train(self, fit: EnsembleFit) -> Self:
-        with progress_bar("Training", bool(self.verbose)) as fit.options.report:
+    def prepare(self, table: Labelled, validation: Any = None, options: Any = None) -> Source:
+        """The first half of `fit`: read and encode the rows. ``validation`` is (X_val, y_val)."""
+        source = table_fit.local_source(self, table, options or self.options(), validation)
+        if self.model != "ensemble":
+            plain.check_size(source.setup)
+        return source
+
+    def train(self, source: Source) -> dict[int, TableModel]:
+        """The second half. Returns, for each fold, a model of the members that held it out."""
+        teams: list[Team] = []
+        with closing(source), progress_bar("Training", bool(self.verbose)) as report:
             try:
-                fit.run()
+                if self.model == "ensemble":
+                    train_ensemble(source, teams, report)
+                else:
+                    teams.append(plain.plain_team(source.sample, self.hidden_layer_sizes, report))
             except KeyboardInterrupt:
-                self._adopt(fit.model())
+                if teams and teams[0].members:
+                    self._adopt(assemble(source.setup, teams)[0])
                 raise
-        return self._adopt(fit.model())
+        model, by_fold = assemble(source.setup, teams)
+        self._adopt(model)
+        return by_fold
 
     def _adopt(self, model: TableModel) -> Self:
         """Become the estimator of a fitted model."""
-        self._predictor = TablePredictor(model, type(self).__name__)
+        self._predictor, head = TablePredictor(model, type(self).__name__), model.head
         self.schema_, self.n_features_in_ = model.schema, len(model.schema.columns)
         self.__dict__.pop("feature_names_in_", None)
         if model.schema.named:
             self.feature_names_in_ = np.array(model.schema.names, object)
-        if model.classes is not None:
-            self.classes_ = model.classes
-        self.validation_score_ = model.facts["validation_score"]
-        self.validation_loss_ = model.facts["validation_loss"]
+        if head.classes is not None:
+            self.classes_ = head.classes
+        self.validation_score_, self.validation_loss_ = (
+            model.facts["scores"].get(name, [np.nan])[0]
+            for name in (head.score_name, head.loss_name)
+        )
         return self
+
+    @property
+    def model_(self) -> TableModel:
+        """The fitted model, as plain data."""
+        return self._fitted().model
 
     def _fitted(self) -> TablePredictor:
         if "_predictor" not in self.__dict__:  # the full check costs as much as a prediction
@@ -239,26 +215,15 @@ class BaseTabular(SavingMixin, BaseEstimator):
         return self._predictor
 
     def _graph(self) -> Graph:
-        return table_graph(self._fitted().model)
+        return table_graph(self.model_)
 
-    def _snapshot(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        meta, arrays = self._fitted().model.snapshot()
-        return {"parameters": to_plain(self.get_params()), "model": meta}, arrays
+    def _snapshot(self) -> dict[str, Any]:
+        return {"model": self.model_}
 
-    @classmethod
-    def _restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        return cls(**from_plain(meta["parameters"]))._adopt(
-            TableModel.restore(meta["model"], arrays)
-        )
-
-    def _check_targets(self, y: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
-
-    def _encode_targets(
-        self, y: np.ndarray, weight: np.ndarray | None
-    ) -> tuple[Any, np.ndarray, Any]:
-        """The classes, if any; the targets as `Examples` hold them; and the rows' final weights."""
-        return None, y, weight
+    def _restore(self, saved: dict[str, Any]) -> Self:
+        if is_classifier(self) == (saved["model"].head.classes is None):
+            raise ValueError(f"its head is for {saved['model'].head.task}")
+        return self._adopt(saved["model"])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -266,6 +231,7 @@ class BaseTabular(SavingMixin, BaseEstimator):
         return tags
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class TabularClassifier(ClassifierMixin, BaseTabular):
     __doc__ = f"""Predicts a class from a raw table, with calibrated probabilities.
     {_PARAMETERS}
@@ -276,59 +242,16 @@ class TabularClassifier(ClassifierMixin, BaseTabular):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **BaseTabular._parameter_constraints,
+        "model": [StrOptions({"ensemble", "mlp", "perceptron"})],
         "class_weight": [dict, StrOptions({"balanced"}), None],
     }
 
-    def __init__(
-        self,
-        *,
-        effort: str = "default",
-        time_limit: float | None = None,
-        categorical_features: Any = "auto",
-        ignore_features: Any = None,
-        keep_features: Any = None,
-        width: int | None = None,
-        depth: int | None = None,
-        n_members: int | None = None,
-        class_weight: Any = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        verbose: bool | int = False,
-    ) -> None:
-        super().__init__(
-            effort=effort,
-            time_limit=time_limit,
-            categorical_features=categorical_features,
-            ignore_features=ignore_features,
-            keep_features=keep_features,
-            width=width,
-            depth=depth,
-            n_members=n_members,
-            random_state=random_state,
-            n_jobs=n_jobs,
-            device=device,
-            verbose=verbose,
-        )
-        self.class_weight = class_weight
-
-    def _check_targets(self, y: np.ndarray) -> np.ndarray:
-        return inputs.class_labels(y)
-
-    def _encode_targets(
-        self, y: np.ndarray, weight: np.ndarray | None
-    ) -> tuple[Any, np.ndarray, Any]:
-        classes = inputs.find_classes(y)
-        indices = class_indices(y, classes)
-        if self.class_weight is not None:
-            weight = np.ones(len(y)) if weight is None else weight
-            weight = weight * class_weights(self.class_weight, classes, indices, weight)[indices]
-        return classes, indices, weight
+    class_weight: Any = None
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each of ``classes_``, (n_rows, n_classes). A dict is one row."""
         predictor = self._fitted()
-        if not predictor.model.has_probabilities:
+        if not isinstance(predictor.head, Probabilities):
             raise ValueError("This model is a perceptron, which gives no probabilities.")
         return predictor(X, self.n_jobs)
 
@@ -341,9 +264,6 @@ class TabularClassifier(ClassifierMixin, BaseTabular):
 class TabularRegressor(RegressorMixin, BaseTabular):
     __doc__ = f"""Predicts one or more quantities from a raw table, with intervals.
     {_PARAMETERS}{_ATTRIBUTES}    """
-
-    def _check_targets(self, y: np.ndarray) -> np.ndarray:
-        return inputs.quantities(y)
 
     def predict(self, X: Any) -> np.ndarray:
         """Shape (n_rows,), or (n_rows, n_targets) for several targets. A dict is one row."""

@@ -1,6 +1,7 @@
 """One row's forward and backward pass, read out of the kernels that training uses."""
 
 import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,9 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rosenblatt.backends.cpu.engine import CpuEngine
-from rosenblatt.backends.cpu.memory import place
-from rosenblatt.backends.cpu.perceptron import Course, Examples, Rule, Units
+from rosenblatt.backends.cpu.perceptron.units import Course, Examples, Rule, Units
 from rosenblatt.backends.cpu.predictor import Predictor
+from rosenblatt.backends.cpu.runtime.memory import place
 from rosenblatt.estimators.labels import class_indices
 from rosenblatt.estimators.mlp_base import BaseMLP
 from rosenblatt.estimators.perceptron import Perceptron
@@ -70,18 +71,18 @@ def _trace_network(model: Any, row: np.ndarray, y: np.ndarray) -> Trace:
     recipe = Recipe(loss_name, "sum", 1, float(loss_shape))
     engine = CpuEngine([Learner(network)], recipe, sparse=False, threads=1)
     loss, gradients = engine.gradient(data)
-    done, depth, layers = engine.steppers[0].plan.passes, len(network.weights), []
-    for n, activation in enumerate(network.activations):
+    layers = []
+    for depth, done in enumerate(engine.steppers[0].plan.passes.layers, 1):
         # The kernels apply an activation before they store, so z takes a run without it.
-        linear = (*network.activations[:n], "identity")
-        front = Network(network.weights[: n + 1], network.biases[: n + 1], linear)
+        layer, linear = done.layer, replace(done.layer, activation="identity")
+        front = Network(network.up_to(depth).layers | {done.name: linear})
         arrays = (
-            *(done.values[n][0], network.weights[n], network.biases[n]),
-            *(Predictor([place(front)])(data.x)[0], done.values[n + 1][0], done.errors[n + 1][0]),
-            *(gradients[n], gradients[depth + n]),
+            *(done.x[0], layer.weights, layer.biases),
+            *(Predictor([place(front)])(data.x)[0], done.out[0], done.errors[0]),
+            *(gradients[f"{done.name}.{own}"] for own in layer.PARAMETERS),
         )
-        layers.append(LayerTrace(activation, *map(np.array, arrays)))
-    outputs, softmax = network.n_outputs, network.activations[-1] == "softmax"
+        layers.append(LayerTrace(layer.activation, *map(np.array, arrays)))
+    outputs, softmax = network.n_outputs, network.link == "softmax"
     target = (np.arange(outputs) == data.y[0]).astype(float) if softmax else data.y[0]
     return Trace(layers, target, loss_name, loss / LOSSES[loss_name].share(outputs))
 

@@ -17,7 +17,7 @@ def mlp_graph(network: Network, classes: np.ndarray | None) -> Graph:
     outputs = networks.through_layers(network, rows.value)
     if classes is None:
         return networks.regressor([rows], outputs, width)
-    if network.activations[-1] == "logistic" and width > 1:
+    if network.link == "logistic" and width > 1:
         label = Port("label", (outputs > 0.5).astype(np.int64), (width,), "1 for each label given")
         chances = networks.probabilities(outputs, width)
         return Graph([rows], [label, chances], {"classes": classes.tolist()})

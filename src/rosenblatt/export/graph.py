@@ -48,6 +48,8 @@ class Value(NDArrayOperatorsMixin):
         return Value(_ARITHMETIC[name], self.dtype, *_alike(operands))
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+        if function is np.einsum:
+            return Value("Einsum", self.dtype, *_alike(arguments[1:]), equation=arguments[0])
         if function is not np.where:
             return NotImplemented
         condition, choices = arguments[0], _alike(arguments[1:])

@@ -4,22 +4,61 @@ from typing import Any
 
 import numpy as np
 
-from rosenblatt.export.graph import Graph, Port, Value, look_up
+from rosenblatt.export.graph import Graph, Port, Value, look_up, side_by_side
 from rosenblatt.maths.activations import ELEMENTWISE
+from rosenblatt.maths.features import soft_clip
 from rosenblatt.maths.ops import NUMPY
+from rosenblatt.model.layers import Dense, Embedding, OneHotDense, offsets
 from rosenblatt.model.network import Network
 
 
+def _dense(layer: Dense, x: Value) -> Value:
+    return x @ layer.weights + layer.biases
+
+
+def _one_hot_dense(layer: OneHotDense, x: Value) -> Any:
+    first = layer.n_curves + len(layer.levels)
+    numbers = NUMPY.maximum(x.columns(np.arange(first, layer.n_inputs)), layer.limits[0])
+    numbers = NUMPY.minimum(numbers, layer.limits[1])
+    parts = [numbers @ layer.weights[sum(layer.levels) :]] * (layer.n_inputs > first)
+    parts += [look_up(layer.weights, _levels(layer, x)).sum(axis=1)] * bool(layer.levels)
+    return sum(parts, layer.biases)
+
+
+def _levels(layer: Embedding | OneHotDense, x: Value) -> Value:
+    codes = x.columns(layer.n_curves + np.arange(len(layer.levels)))
+    return codes.astype(np.int64) + offsets(layer.levels)
+
+
+def _embedding(layer: Embedding, x: Value) -> Value:
+    count, width, parts = layer.n_curves, layer.width, []
+    if count:
+        positions = x.columns(np.arange(count))
+        below = NUMPY.minimum(NUMPY.floor(positions), len(layer.curves) - 2)
+        beyond = (positions - below).reshape_rows(count, 1)
+        knots, index = layer.curves.reshape(-1, width), below.astype(np.int64) * count
+        low, high = (look_up(knots, index + (np.arange(count) + up)) for up in (0, count))
+        parts.append((low + beyond * (high - low)).reshape_rows(count * width))
+    if layer.levels:
+        vectors = look_up(layer.vectors.reshape(-1, width), _levels(layer, x))
+        parts.append(vectors.reshape_rows(len(layer.levels) * width))
+    clipped, plain = np.split(
+        np.arange(count + len(layer.levels), layer.n_inputs), [layer.n_clipped]
+    )
+    parts += [soft_clip(NUMPY, x.columns(clipped), layer.bound)] * bool(len(clipped))
+    return side_by_side(parts + [x.columns(plain)] * bool(len(plain))) * layer.gates
+
+
+_LAYERS: dict[type, Any] = {Dense: _dense, OneHotDense: _one_hot_dense, Embedding: _embedding}
+
+
 def through_layers(network: Network, x: Value) -> Value:
-    """The network's outputs, from the input of its first affine layer."""
-    for weights, biases, name in zip(
-        network.weights, network.biases, network.activations, strict=True
-    ):
-        z = x @ weights + biases
-        if name == "softmax":
+    for layer in network.layers.values():
+        z = _LAYERS[type(layer)](layer, x)
+        if layer.activation == "softmax":
             x = Value("Softmax", z.dtype, z, axis=1)
         else:
-            x = ELEMENTWISE[name].value(NUMPY, z)
+            x = ELEMENTWISE[layer.activation].value(NUMPY, z)
     return x
 
 

@@ -14,7 +14,7 @@ import safetensors.numpy
 
 from rosenblatt.model.atomic import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FORMAT = "rosenblatt"
 
 
@@ -38,8 +38,8 @@ def write_model(
         temporary.write_bytes(content)
 
 
-def read_model(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], dict[str, np.ndarray]]:
-    """Return the kind, description and (writable) arrays that `write_model` was given."""
+def read_model(path: str | os.PathLike[str]) -> tuple[str, str, Any, dict[str, np.ndarray]]:
+    """The format version, and the kind, description and (writable) arrays that were written."""
     if not is_safetensors(path):
         raise ValueError(f"{path} is not a Rosenblatt model: it is not a safetensors file.")
     try:
@@ -51,7 +51,7 @@ def read_model(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any], dict[
         raise ValueError(f"{path} is truncated or damaged ({error}).") from None
     if header.pop("checksum", None) != _checksum(header, arrays):
         raise ValueError(f"{path} was altered or damaged after saving: its checksum is wrong.")
-    return header["kind"], json.loads(header["meta"]), arrays
+    return header["format_version"], header["kind"], json.loads(header["meta"]), arrays
 
 
 def is_safetensors(path: str | os.PathLike[str]) -> bool:

@@ -6,7 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rosenblatt.maths.losses import LOSSES
+from rosenblatt.model.layers import Embedding, Layer
 from rosenblatt.model.network import Network
+
+UPDATE_ROWS = (
+    16  # the optimiser's update of a weight takes about as long as so many rows' use of it
+)
 
 
 class Rows(NamedTuple):
@@ -38,10 +43,13 @@ class Recipe:
     epsilon: float = 1e-8
     dropout: float = 0.0  # after each hidden layer
     embedding_dropout: float = 0.0
-    treatments: dict[str, Treatment] = field(default_factory=dict)  # by ``Network.roles()``
+    treatments: dict[str, Treatment] = field(default_factory=dict)  # by a parameter's own name
 
-    def treatment(self, role: str) -> Treatment:
-        return self.treatments.get(role, Treatment())
+    def treatment(self, parameter: str) -> Treatment:
+        return self.treatments.get(parameter.rpartition(".")[2], Treatment())
+
+    def dropout_after(self, layer: Layer) -> float:
+        return self.embedding_dropout if isinstance(layer, Embedding) else self.dropout
 
     def shape(self, dtype: np.dtype) -> float:
         """The last argument of the loss's formulas."""
@@ -51,7 +59,7 @@ class Recipe:
 
 @dataclass
 class Learner:
-    """A network in training, with all that it needs to carry on."""
+    """A network in training, with all that it needs to continue."""
 
     network: Network
     moments: list[Network] = field(default_factory=list)  # the optimiser's; empty at the start

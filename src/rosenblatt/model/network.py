@@ -1,57 +1,56 @@
-"""A multilayer perceptron as plain data."""
+"""A multilayer perceptron as plain data: named layers, one after the other."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from rosenblatt.model.layers import Dense, Embedding, Layer, require
 
-@dataclass
-class Embedding:
-    """A layer that turns an encoded table row into the input of the first affine layer.
-
-    The row holds positions along curves, then category codes, then plain numbers. A position
-    picks a point between two knots of its curve, and a code picks one of its column's vectors;
-    both are ``width`` wide. These and the plain numbers, side by side, are multiplied by ``gates``.
-    """
-
-    gates: np.ndarray  # (outputs,)
-    curves: np.ndarray  # (knots, curves * width)
-    vectors: np.ndarray  # (sum(levels) * width,)
-    levels: tuple[int, ...]  # how many codes each category column has
-    width: int
-    # While training, the knots are ``basis @ curves``, so that a step moves a curve smoothly.
-    basis: np.ndarray | None = None
-
-    @property
-    def n_curves(self) -> int:
-        return self.curves.shape[1] // self.width
-
-    @property
-    def n_inputs(self) -> int:
-        return len(self.gates) - (self.width - 1) * (self.n_curves + len(self.levels))
-
-    @property
-    def offsets(self) -> np.ndarray:
-        """For each category column, the index of its first vector."""
-        return np.cumsum([0, *self.levels], dtype=np.int64)[:-1]
-
-    def frozen(self) -> "Embedding":
-        """The same function, with the knots worked out once."""
-        if self.basis is None:
-            return self
-        return replace(self, curves=self.basis @ self.curves, basis=None)
+# Fetching a row and working out its loss take about as long as this many multiply-adds.
+_ROW_OVERHEAD = 500
 
 
 @dataclass
 class Network:
-    """Affine layers, each followed by an activation. The last may be ``"softmax"``."""
+    """A parameter's name is its layer's and its own, as in ``dense0.weights``."""
 
-    weights: list[np.ndarray]  # each (fan_in, fan_out)
-    biases: list[np.ndarray]  # each (fan_out,)
-    activations: tuple[str, ...]
-    embedding: Embedding | None = None
+    layers: dict[str, Layer]
+
+    @classmethod
+    def of(
+        cls,
+        weights: Sequence[np.ndarray],
+        biases: Sequence[np.ndarray],
+        activations: Sequence[str],
+        embedding: Embedding | None = None,
+    ) -> "Network":
+        """Dense layers from lists, as scikit-learn keeps them."""
+        first: dict[str, Layer] = {"embedding": embedding} if embedding else {}
+        parts = enumerate(zip(weights, biases, activations, strict=True))
+        return cls(first | {f"dense{depth}": Dense(*part) for depth, part in parts})
+
+    @property
+    def dense(self) -> list[Dense]:
+        return [layer for layer in self.layers.values() if isinstance(layer, Dense)]
+
+    @property
+    def weights(self) -> list[np.ndarray]:
+        return [layer.weights for layer in self.dense]
+
+    @property
+    def biases(self) -> list[np.ndarray]:
+        return [layer.biases for layer in self.dense]
+
+    @property
+    def first(self) -> Layer:
+        return next(iter(self.layers.values()))
+
+    @property
+    def link(self) -> str:
+        return self.dense[-1].activation
 
     @property
     def dtype(self) -> np.dtype:
@@ -59,69 +58,69 @@ class Network:
 
     @property
     def n_inputs(self) -> int:
-        return self.embedding.n_inputs if self.embedding else self.weights[0].shape[0]
+        return self.first.n_inputs
 
     @property
     def n_outputs(self) -> int:
-        return self.weights[-1].shape[1]
+        return self.dense[-1].n_outputs
 
     @property
     def n_weights(self) -> int:
-        """The multiply-adds in one row's forward pass."""
         return sum(weights.size for weights in self.weights)
 
-    def arrays(self) -> list[np.ndarray]:
-        """Every trained array: weights, biases, then the embedding's gates, curves and vectors."""
-        front = self.embedding
-        extra = [front.gates, front.curves, front.vectors] if front else []
-        return [*self.weights, *self.biases, *extra]
+    @property
+    def row_work(self) -> int:
+        """The time of one row's forward pass, in multiply-adds."""
+        return self.n_weights + _ROW_OVERHEAD
 
-    def roles(self) -> list[str]:
-        """What each of ``arrays()`` is."""
-        extra = ["gates", "curves", "vectors"] if self.embedding else []
-        return ["weights"] * len(self.weights) + ["biases"] * len(self.biases) + extra
+    def parameters(self) -> dict[str, np.ndarray]:
+        layers = self.layers.items()
+        return {
+            f"{n}.{own}": getattr(layer, own) for n, layer in layers for own in layer.PARAMETERS
+        }
 
-    def with_arrays(self, arrays: Iterable[np.ndarray]) -> "Network":
-        """A network of this structure that holds other arrays, in the order of ``arrays()``."""
-        new, depth, front = list(arrays), len(self.weights), self.embedding
-        if front:
-            front = replace(front, gates=new[-3], curves=new[-2], vectors=new[-1])
-        return Network(new[:depth], new[depth : 2 * depth], self.activations, front)
+    def with_parameters(self, arrays: Mapping[str, np.ndarray]) -> "Network":
+        """A network of this structure that holds other arrays."""
+        layers: dict[str, Any] = dict(self.layers)
+        for name, layer in layers.items():
+            layers[name] = replace(layer, **{p: arrays[f"{name}.{p}"] for p in layer.PARAMETERS})
+        return Network(layers)
 
     def map(self, function: Callable[[np.ndarray], np.ndarray]) -> "Network":
-        return self.with_arrays(map(function, self.arrays()))
+        return self.with_parameters({name: function(a) for name, a in self.parameters().items()})
 
     def copy(self) -> "Network":
         return self.map(np.ndarray.copy)
 
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {name: array.shape for name, array in self.parameters().items()}
+
     def assign(self, other: "Network") -> None:
-        """Overwrite the arrays in place, so that whatever points at them stays valid."""
-        for mine, theirs in zip(self.arrays(), other.arrays(), strict=True):
-            mine[...] = theirs
+        """Overwrite the parameters in place, so that whatever points at them stays valid."""
+        theirs = other.parameters()
+        for name, array in self.parameters().items():
+            array[...] = theirs[name]
+
+    def up_to(self, depth: int) -> "Network":
+        """The first layers alone."""
+        return Network(dict(list(self.layers.items())[:depth]))
+
+    def frozen(self) -> "Network":
+        """The same function, without what served training alone."""
+        layers = self.layers.items()
+        return Network({n: x.frozen() if isinstance(x, Embedding) else x for n, x in layers})
 
     def is_finite(self) -> bool:
-        return all(np.isfinite(array).all() for array in self.arrays())
+        return all(np.isfinite(array).all() for array in self.parameters().values())
 
-    def describe(self) -> dict[str, Any]:
-        """The structure, for a model file. An embedding must have been frozen."""
-        front = self.embedding
-        return {
-            "activations": list(self.activations),
-            "embedding": front and {"levels": list(front.levels), "width": front.width},
-        }
-
-    def named_arrays(self, prefix: str) -> dict[str, np.ndarray]:
-        return {f"{prefix}.{index}": array for index, array in enumerate(self.arrays())}
-
-    @classmethod
-    def restore(
-        cls, shape: dict[str, Any], arrays: dict[str, np.ndarray], prefix: str
-    ) -> "Network":
-        """The inverse of ``describe`` and ``named_arrays``."""
-        depth, front = len(shape["activations"]), shape["embedding"]
-        found = [arrays[f"{prefix}.{i}"] for i in range(2 * depth + (3 if front else 0))]
-        if front:
-            front = Embedding(
-                found[-3], found[-2], found[-1], tuple(front["levels"]), front["width"]
-            )
-        return cls(found[:depth], found[depth : 2 * depth], tuple(shape["activations"]), front)
+    def check(self) -> None:
+        """Raise a ``ValueError`` unless kernels can run this network safely."""
+        require(self.dense and self.dtype in (np.float32, np.float64), "it has no float weights")
+        for name, layer in self.layers.items():
+            try:
+                layer.check(self.dtype)
+            except ValueError as error:
+                raise ValueError(f"in the layer {name}, {error}") from None
+        for (_, below), (name, layer) in pairwise(self.layers.items()):
+            fits = type(layer) is Dense and layer.n_inputs == below.n_outputs
+            require(fits and below.activation != "softmax", f"{name} cannot follow the layer below")

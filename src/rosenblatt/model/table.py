@@ -1,12 +1,13 @@
 """A fitted model of a raw table, as plain data."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from rosenblatt.model.files import from_plain, to_plain
+from rosenblatt.maths.heads import Head
+from rosenblatt.model.layers import Embedding, OneHotDense, require, require_array
 from rosenblatt.model.network import Network
 from rosenblatt.model.schema import Schema
 
@@ -20,15 +21,12 @@ class Encoding:
 
     numbers: np.ndarray  # int64 indices of the numeric features; the first len(ramps) have curves
     centres: np.ndarray  # one for each of ``numbers``
-    spreads: np.ndarray
-    bound: float
+    scales: np.ndarray
     # (curves, 3, count): starts, lengths and rises. Those of rise 1 come first, end to end.
     ramps: np.ndarray
     categories: np.ndarray  # int64 indices of the categorical features
+    levels: tuple[int, ...]  # how many codes each of those has
     flags: np.ndarray  # int64 indices of the features that get a 1 where missing
-    # For a network without an embedding: each category's number of codes. Its code is then
-    # replaced by that many columns, one of them 1.
-    one_hot: tuple[int, ...] = ()
 
     @cached_property
     def n_ramps(self) -> np.ndarray:
@@ -36,9 +34,31 @@ class Encoding:
         return self.ramps[:, 2].sum(axis=1).astype(np.int64)
 
     @property
+    def first_number(self) -> int:
+        return len(self.ramps) + len(self.categories)
+
+    @property
     def width(self) -> int:
-        """Before any one-hot expansion."""
-        return len(self.ramps) + len(self.categories) + len(self.numbers) + len(self.flags)
+        return self.first_number + len(self.numbers) + len(self.flags)
+
+    def check(self, levels: list[int]) -> None:
+        """``levels`` are those of every feature."""
+        for name in ("numbers", "categories", "flags"):
+            indices = getattr(self, name)
+            require_array(name, indices, (len(indices),), np.int64)
+            require(((indices >= 0) & (indices < len(levels))).all(), f"{name} name no feature")
+        expected = [0] * len(self.numbers) + list(self.levels)
+        found = [levels[index] for index in (*self.numbers, *self.categories)]
+        require(found == expected and all(self.levels), "the levels are not the schema's")
+        curves, count = min(len(self.ramps), len(self.numbers)), self.ramps.shape[-1]
+        require_array("ramps", self.ramps, (curves, 3, max(count, curves > 0)), np.float64)
+        for name, array in {"centres": self.centres, "scales": self.scales}.items():
+            require_array(name, array, self.numbers.shape, np.float64)
+        starts, lengths, rises = self.ramps.transpose(1, 0, 2)
+        usable = [np.isfinite(starts), lengths > 0, (rises == 0) | (rises == 1), self.scales > 0]
+        require(
+            all(map(np.all, [*usable, np.isfinite(self.centres)])), "a number cannot be encoded"
+        )
 
 
 @dataclass
@@ -47,61 +67,39 @@ class TableModel:
 
     schema: Schema
     encoding: Encoding
-    networks: list[Network]
-    # Classification. The mean probabilities are raised to ``sharpness`` and normalised. A network
-    # that does not end in a softmax gives scores, and the highest wins.
-    classes: np.ndarray | None = None
-    sharpness: float = 1.0
-    # Regression. A prediction is ``target_centre + target_spread * mean output``.
-    target_centre: np.ndarray = field(default_factory=lambda: np.zeros(1))
-    target_spread: np.ndarray = field(default_factory=lambda: np.ones(1))
+    members: list[Network]  # they may differ in shape
+    shares: np.ndarray  # of each member in the mean
+    head: Head
     # Sorted held-out errors, (count, targets), in the targets' units; empty if there were none.
     residuals: np.ndarray = field(default_factory=lambda: np.zeros((0, 1)))
-    shares: np.ndarray = field(default_factory=lambda: np.ones(1))  # of each network in the mean
-    # JSON data: held-out figures, learning curves, and what the command knows of the target.
+    # JSON data: held-out scores, learning curves, and what is known of the training table.
     facts: dict[str, Any] = field(default_factory=dict)
 
-    @property
-    def has_probabilities(self) -> bool:
-        return self.networks[0].activations[-1] == "softmax"
-
-    def snapshot(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """The description and arrays of a model file."""
-        encoding = {f.name: getattr(self.encoding, f.name) for f in fields(Encoding)}
-        meta = {
-            "schema": self.schema.to_json(),
-            "bound": encoding.pop("bound"),
-            "one_hot": list(encoding.pop("one_hot")),
-            "networks": [network.describe() for network in self.networks],
-            "classes": to_plain(self.classes),
-            "sharpness": self.sharpness,
-            "facts": self.facts,
-        }
-        arrays = {f"encoding.{name}": array for name, array in encoding.items()}
-        arrays |= {name: getattr(self, name) for name in _ARRAYS}
-        for index, network in enumerate(self.networks):
-            arrays |= network.named_arrays(f"member{index}")
-        return meta, arrays
-
-    @classmethod
-    def restore(cls, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> "TableModel":
-        encoding = {
-            name.removeprefix("encoding."): array
-            for name, array in arrays.items()
-            if name.startswith("encoding.")
-        }
-        return cls(
-            Schema.from_json(meta["schema"]),
-            Encoding(bound=meta["bound"], one_hot=tuple(meta["one_hot"]), **encoding),
-            [
-                Network.restore(shape, arrays, f"member{i}")
-                for i, shape in enumerate(meta["networks"])
-            ],
-            from_plain(meta["classes"]),
-            meta["sharpness"],
-            facts=meta["facts"],
-            **{name: arrays[name] for name in _ARRAYS},
+    def check(self) -> None:
+        """Raise a ``ValueError`` unless the parts fit together, as the kernels trust they do."""
+        self.encoding.check([feature.levels for feature in self.schema.features])
+        self.head.check()
+        require_array("shares", self.shares, (len(self.members),), np.float64)
+        require(
+            (self.shares >= 0).all() and abs(self.shares.sum() - 1) < 1e-6, "shares are no mean"
         )
+        for member in self.members:
+            self.check_member(member)
+            ends = (member.n_outputs, member.link) == (self.head.n_outputs, self.head.link)
+            require(ends, "a member's outputs are not those of the head")
+        if len(self.residuals):
+            shape = (len(self.residuals), self.head.n_outputs)
+            require_array("residuals", self.residuals, shape, np.float64)
+            require(np.isfinite(self.residuals).all(), "a residual is not finite")
 
-
-_ARRAYS = ("target_centre", "target_spread", "residuals", "shares")
+    def check_member(self, member: Network) -> None:
+        member.check()
+        require(member.dtype == np.float32 and member.is_finite(), "a member is not finite float32")
+        first, encoding = member.first, self.encoding
+        fits = isinstance(first, Embedding | OneHotDense) and (
+            (first.n_curves, first.levels, first.n_inputs)
+            == (len(encoding.ramps), encoding.levels, encoding.width)
+        )
+        if isinstance(first, Embedding):
+            fits = fits and len(first.curves) == encoding.ramps.shape[2] + 1
+        require(fits, "a member's inputs are not those of the encoding")

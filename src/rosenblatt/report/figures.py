@@ -14,9 +14,9 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from rosenblatt.inspection.evidence import Dependence, Evidence
+from rosenblatt.inspection.wording import shortened
 from rosenblatt.plot import style
-from rosenblatt.report.evidence import Dependence, Evidence
-from rosenblatt.report.wording import shortened
 
 _LOOK = {
     "svg.fonttype": "none",  # the browser draws the text, in whatever script
@@ -75,8 +75,8 @@ def learning_curves(curves: Mapping[str, Sequence[float]], measure: str) -> byte
 def calibration(evidence: Evidence) -> bytes:
     """With two classes, of the second one's probability; with more, of the likeliest one's."""
     outputs, y, weight = evidence.outputs, evidence.y, evidence.weight
-    if outputs.shape[1] == 2 and evidence.classes is not None:
-        label = shortened(evidence.classes[1])
+    if outputs.shape[1] == 2:
+        label = shortened(evidence.head.classes[1])
         ax = _axes(f"predicted probability of {label}", f"share that are {label}")
         said, happened = outputs[:, 1], y == 1
     else:
@@ -99,7 +99,7 @@ def calibration(evidence: Evidence) -> bytes:
 
 def predicted_and_true(evidence: Evidence, target: str) -> bytes:
     ax = _axes("predicted", f"true {shortened(target)}")
-    predicted, y = evidence.outputs[:_MOST_DOTS, 0], evidence.y[:_MOST_DOTS]
+    predicted, y = evidence.outputs[:_MOST_DOTS, 0], evidence.y[:_MOST_DOTS, 0]
     ax.scatter(predicted, y, color=style.colour(0), **_DOTS)
     ax.axline((predicted.mean(), predicted.mean()), slope=1, **_GUIDE)
     return _svg(ax)
@@ -107,7 +107,7 @@ def predicted_and_true(evidence: Evidence, target: str) -> bytes:
 
 def residuals(evidence: Evidence) -> bytes:
     ax = _axes("predicted", "true minus predicted")
-    predicted, y = evidence.outputs[:_MOST_DOTS, 0], evidence.y[:_MOST_DOTS]
+    predicted, y = evidence.outputs[:_MOST_DOTS, 0], evidence.y[:_MOST_DOTS, 0]
     ax.scatter(predicted, y - predicted, color=style.colour(0), **_DOTS)
     ax.axhline(0, **_GUIDE)
     return _svg(ax)
@@ -127,8 +127,8 @@ def _level_names(found: Dependence) -> Sequence[str]:
 def dependence(found: Dependence, evidence: Evidence, target: str) -> bytes:
     """With many classes, those that the column moves most."""
     column, feature, values, outputs = found
-    classes = evidence.classes
-    what = "probability" if evidence.has_probabilities else "share predicted"
+    classes = evidence.head.classes
+    what = "probability" if evidence.head.loss_name == "log_loss" else "share predicted"
     shown = np.sort(np.argsort(-np.ptp(outputs, axis=0))[:_MOST_CURVES])
     if classes is None:
         what = f"predicted {shortened(target)}"

@@ -9,11 +9,15 @@ from importlib import resources
 
 import numpy as np
 
+from rosenblatt.inspection.evaluate import Evaluation
+from rosenblatt.inspection.evidence import Evidence, Importance
+from rosenblatt.inspection.wording import column_rows, score_rows, shortened
+from rosenblatt.maths.metrics import Scores
 from rosenblatt.model.atomic import replacing
+from rosenblatt.model.table import TableModel
 from rosenblatt.report import figures
-from rosenblatt.report.evidence import Evidence, Importance
-from rosenblatt.report.scores import Scores
-from rosenblatt.report.wording import counted, score_rows, shortened
+from rosenblatt.tables.names import counted
+from rosenblatt.tables.parts import Labelled
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _MOST_CLASSES = 30
@@ -35,6 +39,29 @@ class Report:
     curves: Mapping[str, Sequence[float]] | None
     evidence: Evidence | None
 
+    @classmethod
+    def of_training(
+        cls, model: TableModel, table: Labelled, evidence: Evidence | None, name: str
+    ) -> "Report":
+        facts, notes = model.facts, [*table.notes, *model.facts["notes"]]
+        columns = column_rows(model.schema, table.part.table, facts["roles"])
+        target, scores = facts["target"]["columns"][0]["name"], facts["scores"]
+        return cls(
+            target, name, table.rows, True, scores, columns, notes, facts["curves"], evidence
+        )
+
+    @classmethod
+    def of_evaluation(cls, result: Evaluation, name: str) -> "Report":
+        [(target, scores)], facts = result.scores.items(), result.model.facts
+        columns = column_rows(result.model.schema, None, facts.get("roles", {}))
+        notes, curves = [*result.notes, *facts.get("notes", [])], facts.get("curves")
+        return cls(
+            target, name, result.rows, False, scores, columns, notes, curves, result.evidence()
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        _write(path, self)
+
 
 class Html(str):
     """Markup. Any other string is escaped on its way into an element."""
@@ -46,7 +73,7 @@ def _element(tag: str, *content: str, **attributes: str) -> Html:
     return Html(f"<{tag}{given}>" if tag in ("img", "meta") else f"<{tag}{given}>{inside}</{tag}>")
 
 
-def write_report(path: str | os.PathLike[str], report: Report) -> None:
+def _write(path: str | os.PathLike[str], report: Report) -> None:
     title = f"Predicting {report.target}"
     head = _element(
         "head",
@@ -95,7 +122,7 @@ def _errors(report: Report, evidence: Evidence) -> Iterator[Html]:
         source = (
             f"From {counted(count, 'row')}, each predicted by networks that never trained on it."
         )
-    if evidence.classes is None:
+    if evidence.head.classes is None:
         yield _element("h2", "Residuals")
         yield _element("p", source)
         first = figures.predicted_and_true(evidence, report.target)
@@ -109,8 +136,8 @@ def _errors(report: Report, evidence: Evidence) -> Iterator[Html]:
         return
     yield _element("h2", "Confusion matrix")
     yield _element("p", f"{source} Shading shows each cell's share of its true class.")
-    yield _confusion(evidence, evidence.classes)
-    if evidence.has_probabilities:
+    yield _confusion(evidence, evidence.head.classes)
+    if evidence.head.loss_name == "log_loss":
         yield _element("h2", "Calibration")
         caption = (
             "Probabilities that can be trusted lie on the dashed line. Bars are 95% intervals."
@@ -146,8 +173,8 @@ def _explanations(report: Report, evidence: Evidence) -> Iterator[Html]:
     if not (ranked := evidence.importances()):
         yield _element("p", "The table has too many columns to shuffle each in turn.")
         return
-    loss = "log loss" if evidence.has_probabilities else "error rate"
-    loss = "RMSE" if evidence.classes is None else loss
+    loss = "log loss" if evidence.head.loss_name == "log_loss" else "error rate"
+    loss = "RMSE" if evidence.head.classes is None else loss
     yield _element(
         "p",
         f"How much the {loss} rises when one column is shuffled, ± the spread over the shuffles. "
@@ -171,10 +198,10 @@ def _explanations(report: Report, evidence: Evidence) -> Iterator[Html]:
 
 def _bars(ranked: Sequence[Importance]) -> Iterator[list[str]]:
     digits = max(0, 3 - int(np.floor(np.log10(abs(ranked[0].rise) or 1.0))))
-    for column, rise, spread in ranked:
+    for column, rise, deviation in ranked:
         share = rise / ranked[0].rise if rise > 0 else 0
         bar = _element("td", _element("div", class_="bar", style=f"width:{share:.1%}"))
-        yield [column.name, f"{rise:z,.{digits}f} ± {spread:,.{digits}f}", bar]
+        yield [column.name, f"{rise:z,.{digits}f} ± {deviation:,.{digits}f}", bar]
 
 
 def _table(rows: Sequence[Sequence[str]], kind: str) -> Html:

@@ -1,21 +1,35 @@
 """From a table's features to a network's inputs: choosing the encoding, and applying it."""
 
-import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from rosenblatt.backends.cpu.encoding import encode_rows
+from rosenblatt.backends.cpu.kernels.encoding import encode_rows
+from rosenblatt.model.layers import offsets
 from rosenblatt.model.schema import Schema
 from rosenblatt.model.table import Encoding
 
 _SAMPLE = 50_000  # rows that settle the quantiles
 
 
-def _kinds(schema: Schema, features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The indices of the numeric features, of the categorical ones, and of those with gaps."""
-    levels = np.array([feature.levels for feature in schema.features], np.int64)
-    gaps = np.isnan(features).any(axis=0)
-    return np.flatnonzero(levels == 0), np.flatnonzero(levels), np.flatnonzero(gaps)
+def _encoding(
+    schema: Schema, features: np.ndarray, numbers: list[tuple[int, float, float]], ramps: np.ndarray
+) -> Encoding:
+    indices, centres, scales = np.array(numbers).reshape(-1, 3).T.copy()
+    levels = {at: feature.levels for at, feature in enumerate(schema.features) if feature.levels}
+    categories, flags = (
+        np.array([*levels], np.int64),
+        np.flatnonzero(np.isnan(features).any(axis=0)),
+    )
+    return Encoding(
+        indices.astype(np.int64), centres, scales, ramps, categories, (*levels.values(),), flags
+    )
+
+
+def _numbers(schema: Schema, features: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    for index, feature in enumerate(schema.features):
+        if not feature.levels:
+            yield index, _sorted_values(features[:, index])
 
 
 def _sorted_values(column: np.ndarray) -> np.ndarray:
@@ -42,12 +56,10 @@ def _ramps(values: np.ndarray, knots: int) -> np.ndarray:
     return ramps
 
 
-def embedding_encoding(schema: Schema, features: np.ndarray, knots: int, bound: float) -> Encoding:
+def embedding_encoding(schema: Schema, features: np.ndarray, knots: int) -> Encoding:
     """Robustly scaled numbers, with a curve for each that has more than two values."""
-    numbers, categories, flags = _kinds(schema, features)
     curved, plain, ramps = [], [], []
-    for index in numbers:
-        values = _sorted_values(features[:, index])
+    for index, values in _numbers(schema, features):
         low, centre, high = values[0], values[len(values) // 2], values[-1]
         # The interquartile range of most columns, but still useful for one that is mostly zero.
         away = np.abs(values[values != centre] - centre)
@@ -57,38 +69,42 @@ def embedding_encoding(schema: Schema, features: np.ndarray, knots: int, bound: 
             ramps.append(_ramps(values, knots))
         else:
             plain.append(entry)
-    indices, centres, spreads = np.array(curved + plain).reshape(-1, 3).T.copy()
     table = np.array(ramps).reshape(len(ramps), 3, knots - 1)
-    return Encoding(indices.astype(np.int64), centres, spreads, bound, table, categories, flags)
+    return _encoding(schema, features, curved + plain, table)
 
 
-def one_hot_encoding(schema: Schema, features: np.ndarray) -> Encoding:
-    """Standardised numbers and one-hot categories, for a network without an embedding."""
-    numbers, categories, flags = _kinds(schema, features)
-    columns = [_sorted_values(features[:, index]) for index in numbers]
-    centres = np.array([values.mean() for values in columns])
-    spreads = np.array([values.std() or 1.0 for values in columns])
-    levels = tuple(schema.features[index].levels for index in categories)
-    return Encoding(
-        numbers, centres, spreads, math.inf, np.zeros((0, 3, 0)), categories, flags, levels
-    )
+def standard_encoding(schema: Schema, features: np.ndarray) -> Encoding:
+    """Standardised numbers without curves, for a plain model."""
+    numbers = [
+        (at, values.mean(), values.std() or 1.0) for at, values in _numbers(schema, features)
+    ]
+    return _encoding(schema, features, numbers, np.zeros((0, 3, 0)))
 
 
 def encode(encoding: Encoding, features: np.ndarray) -> np.ndarray:
     """float32 inputs, from the float64 features that an `Extractor` gives, in any layout."""
-    e, rows = encoding, len(features)
-    out = np.empty((rows, e.width), np.float32)
+    out = np.empty((len(features), encoding.width), np.float32)
+    row_step, column_step = (step // features.itemsize for step in features.strides)
     encode_rows(
         np.float64,
-        *(features, features.strides[0] // 8, features.strides[1] // 8, rows, out),
-        *(e.numbers, len(e.numbers), e.centres, e.spreads, e.bound),
-        *(e.ramps, len(e.ramps), e.ramps.shape[2], e.n_ramps),
-        *(e.categories, len(e.categories), e.flags, len(e.flags)),
+        x=features,
+        row_step=row_step,
+        column_step=column_step,
+        rows=len(features),
+        out=out,
+        n_numbers=len(encoding.numbers),
+        n_curves=len(encoding.ramps),
+        pitch=encoding.ramps.shape[2],
+        n_categories=len(encoding.categories),
+        n_flags=len(encoding.flags),
+        **vars(encoding) | {"n_ramps": encoding.n_ramps},
     )()
-    if not e.one_hot:
-        return out
-    count, starts = len(e.one_hot), np.cumsum([0, *e.one_hot])
-    wide = np.zeros((rows, starts[-1] + e.width - count), np.float32)
-    np.put_along_axis(wide, out[:, :count].astype(np.int64) + starts[:-1], 1.0, axis=1)
-    wide[:, starts[-1] :] = out[:, count:]
+    return out
+
+
+def one_hot(encoding: Encoding, x: np.ndarray) -> np.ndarray:
+    """Encoded rows as a `OneHotDense` layer sees them: a column for each level, then numbers."""
+    codes, count = x[:, len(encoding.ramps) : encoding.first_number], sum(encoding.levels)
+    wide = np.pad(x[:, encoding.first_number :], [(0, 0), (count, 0)])
+    np.put_along_axis(wide, codes.astype(np.int64) + offsets(encoding.levels), 1.0, axis=1)
     return wide

@@ -95,3 +95,7 @@ def locate_columns(needed: Sequence[str], names: Sequence[str], owner: str) -> l
             "needs." + (f" It has {listed(near)}." if near else "")
         )
     return [position for position in found.values() if position is not None]
+
+
+def counted(count: Any, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (int(count) != 1)}"

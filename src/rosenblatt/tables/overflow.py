@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from rosenblatt.backends.cpu.jit import clock
-from rosenblatt.backends.cpu.threads import spread
+from rosenblatt.backends.cpu.runtime.jit import clock
+from rosenblatt.backends.cpu.runtime.threads import parallel_map
 from rosenblatt.tables import memory
 from rosenblatt.tables.sampling import Drawn, Sampler
 
@@ -44,7 +44,7 @@ class Overflow:
 
     rows: int
     positions: np.ndarray  # of the sample's rows
-    uniform: np.ndarray  # which of those were drawn at random, and not as witnesses
+    uniform: np.ndarray  # which of those were drawn at random, and not for being extreme
     budget: int
     began: float  # the reading, by `clock`
     seconds: float  # that it took
@@ -74,7 +74,7 @@ class Overflow:
         wanted = set(columns or self.names)
         records, at_once = self._records(), max(1, min(threads, self.budget // 2**27))
         while some := list(islice(records, at_once)):
-            yield from spread(apply, some, at_once)
+            yield from parallel_map(apply, some, at_once)
 
     def _records(self) -> Iterator[Record]:
         file = self.copy.file

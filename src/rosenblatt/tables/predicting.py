@@ -1,15 +1,15 @@
-"""Predictions of a fitted table model, without importing scikit-learn."""
+"""Predictions for raw tables, without importing scikit-learn."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from rosenblatt.backends.cpu.encoding import average
-from rosenblatt.backends.cpu.memory import place
 from rosenblatt.backends.cpu.predictor import Predictor
-from rosenblatt.backends.cpu.threads import spread, thread_count
+from rosenblatt.backends.cpu.runtime.memory import place
+from rosenblatt.backends.cpu.runtime.threads import parallel_map, thread_count
+from rosenblatt.maths.heads import Head, average
+from rosenblatt.model.schema import Column, Schema
 from rosenblatt.model.table import TableModel
 from rosenblatt.tables.encoding import encode
 from rosenblatt.tables.extraction import Extractor
@@ -17,52 +17,67 @@ from rosenblatt.tables.extraction import Extractor
 _BLOCK_CELLS = 200_000  # of inputs and outputs, so that a block stays in cache
 
 
-class TablePredictor:
-    """Call it on a raw table for float64 probabilities, scores or values, (rows, outputs)."""
+class RawPredictor:
+    """Call it on a raw table for the head's predictions, float64 (rows, outputs)."""
 
-    def __init__(self, model: TableModel, owner: str = "the model") -> None:
-        self.model = model
-        self.extractor = Extractor(model.schema, owner)
-        self._predictor = Predictor([place(network) for network in model.networks])
-        self._outputs = model.networks[0].n_outputs
-        self._shares = np.broadcast_to(model.shares, len(model.networks)).astype(np.float64)
-        self._block = max(96, _BLOCK_CELLS // (self._predictor.n_inputs + self._predictor.columns))
+    shapes: list[list[int]]  # each network's widths, from its first dense layer's inputs on
+    takes_gaps = True
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return TablePredictor, (self.model, self.extractor.owner)
+    def __init__(self, kind: str, schema: Schema, head: Head, facts: dict[str, Any]) -> None:
+        self.kind, self.schema, self.head, self.facts = kind, schema, head, facts
+        self.extractor = Extractor(schema, kind)
 
     def __call__(self, table: Any, n_jobs: int | None = None) -> np.ndarray:
         return self.from_features(self.extractor(table), n_jobs)
 
-    def member(self, index: int) -> "TablePredictor":
-        """A predictor that uses one network alone."""
-        networks = [self.model.networks[index]]
-        alone = replace(self.model, networks=networks, shares=np.ones(1), sharpness=1.0)
-        return TablePredictor(alone, self.extractor.owner)
-
     def from_features(self, features: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         """The same from what ``extractor`` gives. Category codes are trusted to be in range."""
+        raise NotImplementedError
+
+    def half_width(self, coverage: float) -> np.ndarray:
+        raise ValueError(f"--interval needs held-out errors, which an {self.kind} does not keep.")
+
+    @property
+    def target(self) -> Column | None:
+        """Only a model that was trained on a file knows its target."""
+        return Schema.from_json(self.facts["target"]).columns[0] if "target" in self.facts else None
+
+    @property
+    def n_targets(self) -> int:
+        return len(self.head.by_target(np.zeros((0, self.shapes[0][-1]))))
+
+
+class TablePredictor(RawPredictor):
+    def __init__(
+        self, model: TableModel, kind: str = "the model", n_jobs: int | None = None
+    ) -> None:
+        super().__init__(kind, model.schema, model.head, model.facts)
+        self.model, self._n_jobs = model, n_jobs
+        self.shapes = [[len(m.weights[0]), *map(len, m.biases)] for m in model.members]
+        self._predictor = Predictor([place(member) for member in model.members])
+        self._block = max(96, _BLOCK_CELLS // (self._predictor.n_inputs + self._predictor.columns))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TablePredictor, (self.model, self.kind, self._n_jobs)
+
+    def from_features(self, features: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         if len(features) <= self._predictor.few_rows:
             return self._predict_block(features)
-        out, threads = np.empty((len(features), self._outputs)), thread_count(n_jobs)
+        out = np.empty((len(features), self.head.n_outputs))
+        threads = thread_count(n_jobs or self._n_jobs)
         size = min(self._block, -(-len(features) // threads))
 
         def fill(start: int) -> None:
             out[start : start + size] = self._predict_block(features[start : start + size])
 
-        spread(fill, range(0, len(features), size), threads)
+        parallel_map(fill, range(0, len(features), size), threads)
         return out
 
     def _predict_block(self, features: np.ndarray) -> np.ndarray:
-        model, members = self.model, len(self.model.networks)
-        each = np.empty((len(features), members, self._outputs), np.float32)
+        model = self.model
+        each = np.empty((len(features), len(model.members), self.head.n_outputs), np.float32)
         self._predictor.fill(each, encode(model.encoding, features))
-        mean = np.empty((len(each), self._outputs))
-        sharpness = model.sharpness if model.has_probabilities else 0.0
-        average(np.float64, each, *each.shape, self._shares, sharpness, mean)()
-        if model.classes is None:
-            return model.target_centre + model.target_spread * mean
-        return mean
+        return self.head.read(average(each, model.shares))
 
     def half_width(self, coverage: float) -> np.ndarray:
         """For each target, how far an interval of this coverage reaches on either side."""

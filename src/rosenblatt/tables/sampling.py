@@ -19,9 +19,9 @@ class Drawn(NamedTuple):
 
 
 class Sampler:
-    """Keeps the ``size`` rows with the lowest keys, and witnesses of what those would miss.
+    """Keeps the ``size`` rows with the lowest keys, and extreme rows that those would miss.
 
-    Witnesses are each column's extremes and a gap, and a few rows of every level of ``target``,
+    The latter are each column's extremes and a gap, and a few rows of every level of ``target``,
     of ``categorical`` and of the text columns. So no class or rare level is lost, and no column is
     taken for constant or empty unless it is.
     """
@@ -32,7 +32,7 @@ class Sampler:
         self._size, self._target, self._labelled = size, target, {target, *categorical}
         self._cut = cut  # every row with a lower key is kept
         self._parts: list[Drawn] = []
-        self._crowded: set[str] = set()  # columns with too many levels to witness
+        self._crowded: set[str] = set()  # columns with too many levels to keep rows of each
 
     def add(self, drawn: Drawn) -> None:
         self._parts.append(self._thinned(drawn))
@@ -65,24 +65,24 @@ class Sampler:
         order = whole.keys.argsort()
         if len(order) > self._size:
             self._cut = min(self._cut, float(whole.keys[order[self._size]]))
-        # In the order of their keys, a common level's witnesses are in the sample anyway.
+        # In the order of their keys, a common level's first rows are in the sample anyway.
         self._parts = [self._thinned(whole.take(order))]
 
     def _thinned(self, drawn: Drawn) -> Drawn:
         kept, extra = drawn.keys < self._cut, {}
         columns = [c for c in drawn.frame if not (c.dtype.is_nested() or c.dtype == pl.Object)]
         for column in columns:
-            rows = self._level_witnesses(column)
+            rows = self._level_rows(column)
             extra[column.name] = rows[~kept[rows]]
         kept[extra.pop(self._target or "", [])] = True
         while sum(map(len, extra.values())) > self._size:
             self._crowded.add(worst := max(extra, key=lambda name: len(extra[name])))
             del extra[worst]
-        for witnesses in (*extra.values(), *map(_extremes, columns)):
-            kept[witnesses] = True
+        for extreme_rows in (*extra.values(), *map(_extremes, columns)):
+            kept[extreme_rows] = True
         return _detached(drawn.take(np.flatnonzero(kept)))
 
-    def _level_witnesses(self, column: pl.Series) -> np.ndarray:
+    def _level_rows(self, column: pl.Series) -> np.ndarray:
         is_text = isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum)
         if column.name not in self._crowded and (is_text or column.name in self._labelled):
             groups = column.alias("level").to_frame().with_row_index().group_by("level")

@@ -1,84 +1,46 @@
-"""Which rows each member of an ensemble does not train on.
+"""Which rows are held out, in which fold. Two members of an ensemble hold out each fold."""
 
-Member m holds out folds m and m + 1, in a ring. Every held-out row is then new to two members,
-and the gain from one member to two shows what the whole ensemble will gain.
-"""
-
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-_MOST_HELD = 8000  # rows a member; more would tell little more
+NO_FOLD, EVERY_FOLD = -1, -2  # never held out; never trained on
+_MOST_HELD = 8000  # rows in a fold; more would tell little more
+
+
+def is_held(folds: np.ndarray, fold: int) -> np.ndarray:
+    return (folds == fold) | (folds == EVERY_FOLD)
 
 
 class HoldOut(NamedTuple):
-    """Folds of row indices, and for each the members that never see it, equally many for all."""
+    """Rows go by a key, which those of a group share, so any part of a table finds its folds."""
 
-    folds: list[np.ndarray]
-    judges: list[tuple[int, ...]]
-    members: int
+    keys: np.ndarray  # sorted
+    folds: np.ndarray
 
-    @property
-    def rows(self) -> np.ndarray:
-        return np.concatenate(self.folds)
-
-    def held_by(self, member: int) -> np.ndarray:
-        pairs = zip(self.folds, self.judges, strict=True)
-        return np.concatenate([fold for fold, judges in pairs if member in judges])
-
-    def arrange(self, outputs: Sequence[np.ndarray]) -> np.ndarray:
-        """From each member's outputs for ``held_by(member)`` to (judges, ``rows``, outputs)."""
-        used, columns = [0] * self.members, []
-        for fold, judges in zip(self.folds, self.judges, strict=True):
-            columns.append([outputs[m][used[m] : used[m] + len(fold)] for m in judges])
-            for member in judges:
-                used[member] += len(fold)
-        return np.concatenate(columns, axis=1, dtype=np.float64)
+    def __call__(self, keys: np.ndarray) -> np.ndarray:
+        at = self.keys.searchsorted(keys).clip(max=len(self.keys) - 1)
+        return np.where(self.keys[at] == keys, self.folds[at], np.int16(NO_FOLD))
 
 
-def shared(rows: np.ndarray, members: int) -> HoldOut:
-    """The same rows held out from every member."""
-    return HoldOut([rows], [tuple(range(members))], members)
-
-
-def ring(
-    rows: int,
-    members: int,
-    share: float,
-    rng: np.random.Generator,
-    classes: np.ndarray | None = None,
-    groups: np.ndarray | None = None,
+def draw_folds(
+    keys: np.ndarray, strata: np.ndarray, count: int, share: float, rng: np.random.Generator
 ) -> HoldOut:
-    """Hold about ``share`` of the rows out from each member, or none if too few would be left."""
-    place = _group_places(groups, rng) if groups is not None else _row_places(rows, classes, rng)
-    share = min(share, _MOST_HELD / rows)
-    fold = (place / min(share / min(members, 2), 1 / members)).astype(np.int64)
-    folds = [np.flatnonzero(fold == index) for index in range(members)]
-    judges = [tuple({(m - 1) % members, m}) for m in range(members)]
-    held = HoldOut(folds, judges, members)
-    if any(len(held.held_by(member)) == rows for member in range(members)):
-        return shared(np.zeros(0, np.int64), members)
-    return held
-
-
-def _row_places(rows: int, classes: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-    """A random place in [0, 1) for each row, evenly spread within each class."""
-    classes = np.zeros(rows, np.int32) if classes is None else classes
-    order = rng.permutation(rows)
-    order = order[np.argsort(classes[order], kind="stable")]
-    counts, sorted_classes = np.bincount(classes), classes[order]
-    rank = np.arange(rows) - (np.cumsum(counts) - counts)[sorted_classes]
-    place = np.empty(rows)
-    place[order] = (rank + rng.random(len(counts))[sorted_classes]) / counts[sorted_classes]
-    place[counts[classes] == 1] = 2.0  # a class of one row stays in training
-    return place
-
-
-def _group_places(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """One place for all the rows of a group, which takes up room by its size."""
-    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    order = rng.permutation(len(sizes))
-    starts = np.empty(len(sizes))
-    starts[order] = np.cumsum(sizes[order]) - sizes[order]
-    return starts[group] / len(groups)
+    """``count`` folds of about ``share`` of the rows each, evenly from every stratum."""
+    distinct, firsts, group, sizes = np.unique(keys, True, True, True)
+    order = firsts.argsort()[rng.permutation(len(firsts))]  # whatever the keys' values are
+    order = order[strata[firsts[order]].argsort(kind="stable")]
+    stratum, size = strata[firsts[order]], sizes[order]
+    totals = np.bincount(stratum, size)
+    middles = np.cumsum(size) - (size + 1) / 2 - (np.cumsum(totals) - totals)[stratum]
+    place = (middles + rng.random(len(totals))[stratum]) / totals[stratum]
+    width = min(share, _MOST_HELD / len(keys), 1 / count)
+    folds = np.full(len(distinct), NO_FOLD, np.int16)
+    chosen = place < count * width
+    folds[order[chosen]] = place[chosen] // (width or 1.0)
+    # A stratum that lies wholly in one fold, as a class of one row does, stays in training.
+    by_row, shown = folds[group], np.zeros(strata.max() + 1, np.int16)
+    shown[strata] = by_row
+    divided = np.bincount(strata, by_row != shown[strata]) > 0
+    folds[group[~divided[strata]]] = NO_FOLD
+    return HoldOut(distinct, folds)

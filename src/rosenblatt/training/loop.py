@@ -8,7 +8,7 @@ import numpy as np
 from rosenblatt.backends import Engine
 from rosenblatt.maths.ops import Tensor
 from rosenblatt.maths.optimisers import OPTIMISERS
-from rosenblatt.model.learning import Recipe, Rows
+from rosenblatt.model.learning import UPDATE_ROWS, Recipe, Rows
 
 # From the numbers of some steps (1, 2, ...) to their learning rates, or to one rate for all.
 Schedule = Callable[[np.ndarray], Tensor]
@@ -31,18 +31,18 @@ class Loop:
     def __init__(self, engine: Engine, step: int = 0) -> None:
         self.engine, self.step = engine, step
         learners = engine.learners()
-        work = (learners[0].network.n_weights + 500) * (engine.recipe.batch_size + 16)
+        work = learners[0].network.row_work * (engine.recipe.batch_size + UPDATE_ROWS)
         self._burst = max(1, engine.burst_work // (work * len(learners)))
 
     def epoch(
         self,
         blocks: Iterable[Block],
         schedule: Schedule,
-        carry_on: Callable[[], bool] = lambda: True,
+        proceed: Callable[[], bool] = lambda: True,
     ) -> np.ndarray:
         """Visit the blocks, and return each learner's mean loss.
 
-        ``carry_on`` is asked after each burst, and may end the epoch early.
+        ``proceed`` is asked after each burst, and may end the epoch early.
         """
         recipe = self.engine.recipe
         total, seen, size = np.zeros(1), 0, self._burst * recipe.batch_size
@@ -57,6 +57,6 @@ class Loop:
                 rates[:, 1] = rate if settled else step_sizes(recipe, rate, steps)
                 total = total + self.engine.run(data, parts, rates, self.step)
                 self.step, seen = self.step + len(steps), seen + len(parts[0])
-                if not carry_on():
+                if not proceed():
                     return total / seen
         return total / max(seen, 1)

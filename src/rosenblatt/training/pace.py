@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rosenblatt.backends.cpu.jit import clock
+from rosenblatt.backends.cpu.runtime.jit import clock
 from rosenblatt.maths.schedules import cosine
 
 

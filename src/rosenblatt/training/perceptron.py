@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rosenblatt.backends.cpu.perceptron import Units, Weights, order_by_content
-from rosenblatt.training.holdout import ring
+from rosenblatt.backends.cpu.perceptron.units import Units, Weights, order_by_content
+from rosenblatt.training.holdout import draw_folds
 
 # Whole-number weights count as repeats until a pass would be this many times as long.
 _MOST_REPEATS = 8
@@ -22,7 +22,8 @@ def hold_out(
 ) -> tuple[NDArray, NDArray]:
     """Split the rows that have any weight into those to train on and those to validate on."""
     rows = np.arange(len(labels)) if row_weights is None else np.flatnonzero(row_weights)
-    held = ring(len(rows), 1, fraction, np.random.default_rng(seed), labels[rows]).rows
+    folds = draw_folds(rows, labels[rows], 1, fraction, np.random.default_rng(seed)).folds
+    held = np.flatnonzero(folds == 0)
     if len(held) < 2:
         message = f"{len(rows)} rows are too few to hold any out, so early stopping is skipped."
         warnings.warn(message, stacklevel=3)

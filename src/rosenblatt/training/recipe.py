@@ -1,16 +1,16 @@
 """The default tabular recipe: sizes, rates and budgets, chosen from the shape of the data alone."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from rosenblatt.maths.heads import Head
+from rosenblatt.model.layers import Embedding, offsets
 from rosenblatt.model.learning import Recipe, Treatment
-from rosenblatt.model.network import Embedding, Network
-from rosenblatt.model.schema import Schema
-from rosenblatt.model.table import Encoding
+from rosenblatt.model.network import Network
 
 
 class Effort(NamedTuple):
@@ -34,7 +34,6 @@ class Settings:
     depth: int
     steps: int
     batch_size: int
-    held_share: float
     knots: int
     bound: float  # of the soft clipping of numbers
     detail: float  # how freely a single knot moves apart from its neighbours
@@ -54,9 +53,16 @@ class Settings:
     rate: float = 0.01
     warm_up: float = 0.03
 
-    def recipe(self, classify: bool) -> Recipe:
+    @property
+    def folds(self) -> int:
+        return -(-self.members // 2)
+
+    def but(self, **changes: Any) -> "Settings":
+        return replace(self, **changes)
+
+    def recipe(self, head: Head) -> Recipe:
         return Recipe(
-            "log_loss" if classify else "squared_error",
+            head.loss,
             "adam",
             self.batch_size,
             beta_2=0.95,
@@ -109,7 +115,6 @@ def choose_settings(effort: str, rows: int, features: int, shares: np.ndarray | 
         width=width,
         steps=max(200, round(visits / batch)),
         batch_size=batch,
-        held_share=0.1,
         knots=33 + 8 * round(8 * bulk),
         bound=4.0 if tiny else blend(4.0, 1.5),
         detail=2.0 * bulk,
@@ -129,11 +134,9 @@ def choose_settings(effort: str, rows: int, features: int, shares: np.ndarray | 
 
 def initial_network(
     settings: Settings,
-    schema: Schema,
-    encoding: Encoding,
+    setup: Any,
     relevance: np.ndarray,
     start: np.ndarray,
-    link: str,
     rng: np.random.Generator,
 ) -> Network:
     """A network whose logits are ``start`` for every row. ``relevance`` is by encoded column."""
@@ -142,25 +145,28 @@ def initial_network(
         return np.float32(scale) * rng.standard_normal(shape, np.float32)
 
     width, knots = _EMBEDDING_WIDTH, settings.knots
-    levels = tuple(schema.features[index].levels for index in encoding.categories)
+    encoding, levels = setup.encoding, setup.encoding.levels
     embedded = np.arange(encoding.width) < len(encoding.ramps) + len(levels)
     gates = np.repeat((relevance + 0.003) ** settings.focus, np.where(embedded, width, 1))
-    # A curve is the centred running sum of its parameters, so one step moves a whole stretch.
-    basis = np.tri(knots) * (33 / knots) ** 0.5 + settings.detail * np.eye(knots)
     front = Embedding(
         (gates * (len(gates) / max(gates @ gates, 1e-9)) ** 0.5).astype(np.float32),
         normal(settings.curve_scale, knots, len(encoding.ramps) * width),
         normal(settings.vector_scale, sum(levels) * width),
         levels,
         width,
-        basis=(basis - basis.mean(axis=0)).astype(np.float32),
+        len(encoding.ramps),
+        settings.bound,
+        smoothing=(33 / knots) ** 0.5,
+        detail=settings.detail,
     )
-    front.vectors.reshape(-1, width)[front.offsets] = 0.0  # the slots of unseen levels are neutral
+    front.vectors.reshape(-1, width)[offsets(levels)] = (
+        0.0  # the slots of unseen levels are neutral
+    )
     sizes = [len(gates), *[settings.width] * settings.depth]
     weights = [normal(settings.weight_scale / max(a, 1) ** 0.5, a, b) for a, b in pairwise(sizes)]
-    return Network(
+    return Network.of(
         [*weights, np.zeros((sizes[-1], len(start)), np.float32)],
         [*(np.zeros(size, np.float32) for size in sizes[1:]), start.astype(np.float32)],
-        ("relu",) * settings.depth + (link,),
+        ("relu",) * settings.depth + (setup.head.link,),
         front,
     )

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rosenblatt.model.learning import Rows
-from rosenblatt.model.table import Encoding
+from rosenblatt.training.holdout import is_held
+from rosenblatt.training.setup import Sample
 
 _BINS = 8
 _MOST_ROWS = 10_000
@@ -32,16 +32,17 @@ def _explained(groups: np.ndarray, y: np.ndarray) -> float:
     return max(0.0, between - (np.count_nonzero(sizes) - 1) / len(y))
 
 
-def relevance(encoding: Encoding, data: Rows, unseen: Sequence[np.ndarray]) -> np.ndarray:
-    """From 0 to 1, (members, encoded columns). Each member's leaves out its ``unseen`` rows."""
+def relevance(sample: Sample, folds: Sequence[int]) -> np.ndarray:
+    """From 0 to 1, (folds, encoded columns), each from the rows that are not in that fold."""
+    encoding, data = sample.setup.encoding, sample.data
     rows = np.arange(0, len(data.y), -(-len(data.y) // _MOST_ROWS))
     codes = range(len(encoding.ramps), len(encoding.ramps) + len(encoding.categories))
     groups = np.zeros((encoding.width, len(rows)), np.int64)
     for index, column in enumerate(data.x[rows].T):
         groups[index] = _groups(column, index in codes)
-    shares = np.zeros((len(unseen), encoding.width))
-    for member, held in enumerate(unseen):
-        seen = np.flatnonzero(np.isin(rows, held, invert=True))
+    shares = np.zeros((len(folds), encoding.width))
+    for member, fold in enumerate(folds):
+        seen = np.flatnonzero(~is_held(sample.setup.folds[rows], fold))
         y = data.y[rows[seen]]
         shares[member] = [_explained(column[seen], y) for column in groups]
     return (shares + 1e-9) / (shares.max(axis=1, keepdims=True, initial=0.0) + 1e-9)

@@ -1,4 +1,4 @@
-"""Some of a table's rows, raw or encoded, that remember which rows they are."""
+"""Some of a table's rows, encoded, each with the fold that it is held out in."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -6,24 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rosenblatt.model.learning import Rows
-
-
-class Part(NamedTuple):
-    """Some raw rows, none of which lacks its target or its weight."""
-
-    table: Any
-    y: np.ndarray
-    weight: np.ndarray | None
-    ids: np.ndarray  # int64: positions in the whole table, or hashes of the rows' groups
+from rosenblatt.training.holdout import is_held
 
 
 class Shard(NamedTuple):
-    """The same, encoded."""
-
     x: Any
     y: np.ndarray
     weight: Any  # an array, or None
-    ids: np.ndarray
+    fold: np.ndarray
 
     @property
     def data(self) -> Rows:
@@ -32,9 +22,9 @@ class Shard(NamedTuple):
     def take(self, rows: np.ndarray | slice) -> "Shard":
         return Shard._make(None if array is None else array[rows] for array in self)
 
-    def allowed(self, barred: np.ndarray) -> np.ndarray:
-        """The rows that a learner may train on."""
-        return np.flatnonzero(np.isin(self.ids, barred, invert=True))
+    def allowed(self, fold: int) -> np.ndarray:
+        """The rows to train on while this fold is held out."""
+        return np.flatnonzero(~is_held(self.fold, fold))
 
 
 def stack(arrays: Sequence[Any]) -> Any:

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from rosenblatt.backends.cpu.memory import place
 from rosenblatt.backends.cpu.predictor import Predictor
+from rosenblatt.backends.cpu.runtime.memory import place
 from rosenblatt.model.network import Network
 
 
 def through(activation, x):
     """One layer with a weight of 1 applies nothing but its activation."""
-    network = Network([np.ones((1, 1), x.dtype)], [np.zeros(1, x.dtype)], (activation,))
+    network = Network.of([np.ones((1, 1), x.dtype)], [np.zeros(1, x.dtype)], (activation,))
     return Predictor([place(network)])(x[:, None])[:, 0]
 
 

@@ -15,8 +15,9 @@ from rosenblatt.backends.cpu import plan
 from rosenblatt.backends.cpu.engine import CpuEngine
 from rosenblatt.maths.activations import ACTIVATIONS
 from rosenblatt.maths.losses import LOSSES
+from rosenblatt.model.layers import Embedding
 from rosenblatt.model.learning import Learner, Recipe, Rows, Treatment
-from rosenblatt.model.network import Embedding, Network
+from rosenblatt.model.network import Network
 
 TORCH_ACTIVATIONS = {
     "identity": lambda z: z,
@@ -41,7 +42,7 @@ TORCH_LOSSES = {
 
 def problem(widths, rows, activation="tanh", loss="squared_error", dtype=np.float64, seed=0):
     rng = np.random.default_rng(seed)
-    network = Network(
+    network = Network.of(
         [rng.normal(0, a**-0.5, (a, b)).astype(dtype) for a, b in pairwise(widths)],
         [rng.normal(0, 0.1, b).astype(dtype) for b in widths[1:]],
         (activation,) * (len(widths) - 2) + (LOSSES[loss].link,),
@@ -60,42 +61,49 @@ def embedded_problem(curves, levels, numbers, rows, knots=7, width=4):
     rng = np.random.default_rng(1)
     outputs = (curves + len(levels)) * width + numbers
     network, data = problem([outputs, 9, 2], rows)
-    network.embedding = Embedding(
+    front = Embedding(
         rng.normal(size=outputs),
         rng.normal(size=(knots, curves * width)),
         rng.normal(size=sum(levels) * width),
         tuple(levels),
         width,
-        basis=rng.normal(0, 0.4, (knots, knots)),
+        n_clipped=numbers // 2,
+        bound=1.5,
+        smoothing=0.4,
+        detail=0.7,
     )
+    network = Network({"embedding": front} | network.layers)
     positions = rng.uniform(-1, knots, (rows, curves)).clip(0, knots - 1)
     codes = [rng.integers(count, size=(rows, 1)) for count in levels]
     return network, data._replace(x=np.hstack([positions, *codes, data.x[:, :numbers]]))
 
 
 def torch_loss(network, arrays, data, loss):
-    x, depth = torch.tensor(data.x, dtype=torch.float64), len(network.weights)
-    if front := network.embedding:
-        gates, curves, vectors = arrays[-3:]
-        knots, width, parts = torch.tensor(front.basis) @ curves, front.width, []
+    x = torch.tensor(data.x, dtype=torch.float64)
+    if front := network.layers.get("embedding"):
+        gates, curves, vectors = (arrays[f"embedding.{name}"] for name in front.PARAMETERS)
+        knots, width, parts = 0.4 * curves.cumsum(0) + 0.7 * curves, front.width, []
+        knots = knots - knots.mean(0)
         for c in range(front.n_curves):
             hats = (1 - (x[:, c, None] - torch.arange(len(knots))).abs()).clamp(min=0)
             parts.append(hats @ knots[:, c * width : (c + 1) * width])
         for c, table in enumerate(vectors.view(-1, width).split(front.levels or 1)):
             if front.levels:
                 parts.append(table[x[:, front.n_curves + c].long()])
-        x = torch.cat([*parts, x[:, len(parts) :]], dim=1) * gates
-    for layer in range(depth):
-        x = x @ arrays[layer] + arrays[depth + layer]
-        if layer < depth - 1:
-            x = TORCH_ACTIVATIONS[network.activations[layer]](x)
+        clipped, plain = x[:, len(parts) :].tensor_split([front.n_clipped], dim=1)
+        x = torch.cat([*parts, clipped / (1 + (clipped / 1.5) ** 2).sqrt(), plain], dim=1) * gates
+    for depth, layer in enumerate(network.dense):
+        x = x @ arrays[f"dense{depth}.weights"] + arrays[f"dense{depth}.biases"]
+        if layer is not network.dense[-1]:
+            x = TORCH_ACTIVATIONS[layer.activation](x)
     weight = torch.tensor(data.weight, dtype=torch.float64)
     losses = TORCH_LOSSES[loss](x, torch.tensor(data.y, dtype=torch.float64))
     return (losses.sum(dim=1) * weight).sum() / weight.sum()
 
 
 def leaves(network):
-    return [torch.tensor(a, dtype=torch.float64, requires_grad=True) for a in network.arrays()]
+    arrays = network.parameters().items()
+    return {n: torch.tensor(a, dtype=torch.float64, requires_grad=True) for n, a in arrays}
 
 
 def gradient_engine(network, loss, batch, sparse=False, **changes):
@@ -113,8 +121,8 @@ def check_gradient(network, data, loss, batch):
     assert value == pytest.approx(
         expected.item() * LOSSES[loss].share(network.n_outputs), tolerance
     )
-    assert max(np.abs(gradient).max(initial=0) for gradient in gradients) > 0
-    for gradient, array in zip(gradients, arrays, strict=True):
+    assert max(np.abs(gradient).max(initial=0) for gradient in gradients.values()) > 0
+    for gradient, array in zip(gradients.values(), arrays.values(), strict=True):
         if gradient.size:
             np.testing.assert_allclose(gradient, array.grad, rtol=tolerance, atol=tolerance)
     if network.dtype == np.float64:
@@ -122,9 +130,11 @@ def check_gradient(network, data, loss, batch):
 
 
 def check_finite_differences(engine, data, share):
-    gradients = [gradient.copy() for gradient in engine.gradient(data)[1]]
+    gradients = [gradient.copy() for gradient in engine.gradient(data)[1].values()]
     rng = np.random.default_rng(0)
-    for array, gradient in zip(engine.learners()[0].network.arrays(), gradients, strict=True):
+    for array, gradient in zip(
+        engine.learners()[0].network.parameters().values(), gradients, strict=True
+    ):
         direction = rng.normal(size=array.shape)
         array += 1e-7 * direction
         above = engine.gradient(data)[0]
@@ -187,9 +197,9 @@ def test_dropout_masks_are_independent_and_keep_the_mean():
     stepper, masks = engine.steppers[0], []
     for step in range(2):
         stepper.run(data, None, np.zeros((1, 2)), step)
-        masks.append(stepper.plan.passes.values[1] > 0)
+        masks.append(stepper.plan.passes.layers[0].out > 0)
     plain = 1 / (1 + np.exp(-(data.x @ network.weights[0] + network.biases[0])))
-    np.testing.assert_allclose(stepper.plan.passes.values[1], plain * masks[1] / 0.75)
+    np.testing.assert_allclose(stepper.plan.passes.layers[0].out, plain * masks[1] / 0.75)
     assert masks[0].mean() == pytest.approx(0.75, abs=0.01)
     for a, b in [masks, (masks[0][1:], masks[0][:-1]), (masks[0][:, 1:], masks[0][:, :-1])]:
         assert abs(np.corrcoef(a.ravel(), b.ravel())[0, 1]) < 0.02
@@ -202,7 +212,7 @@ def test_sparse_rows_give_the_dense_gradient():
     compressed = data._replace(x=scipy.sparse.csr_array(data.x))
     sparse = gradient_engine(network, "squared_error", 16, sparse=True).gradient(compressed)
     assert sparse[0] == pytest.approx(dense[0], 1e-12)
-    for a, b in zip(dense[1], sparse[1], strict=True):
+    for a, b in zip(dense[1].values(), sparse[1].values(), strict=True):
         np.testing.assert_allclose(a, b, atol=1e-13)
 
 
@@ -219,14 +229,16 @@ def test_steps_follow_pytorchs_optimisers(name, oracle):
     decay = dict.fromkeys(["weights", "biases"], Treatment(decay=0.5))
     recipe = Recipe("squared_error", name, 20, epsilon=1e-30, treatments=decay)
     engine, arrays = CpuEngine([Learner(network)], recipe, False, 1), leaves(network)
-    optimiser = oracle(arrays)
+    optimiser = oracle(arrays.values())
     for t in range(1, 6):
         correction = (1 - 0.999**t) ** 0.5 / (1 - 0.9**t) if name == "adam" else 1
         engine.run(data, [np.arange(20)], np.array([[0.01, 0.01 * correction]]), t)
         optimiser.zero_grad()
         torch_loss(network, arrays, data, "squared_error").backward()
         optimiser.step()
-    for ours, theirs in zip(engine.learners()[0].network.arrays(), arrays, strict=True):
+    for ours, theirs in zip(
+        engine.learners()[0].network.parameters().values(), arrays.values(), strict=True
+    ):
         np.testing.assert_allclose(ours, theirs.detach(), atol=1e-10)
 
 
@@ -243,7 +255,7 @@ def test_slices_drop_different_units():
     network, data = problem([33, 130, 5], 200)
     engine = gradient_engine(network, "squared_error", 200, dropout=0.5)
     engine.gradient(data)
-    first, second = (passes.values[1] == 0 for passes in engine.steppers[0].plan._slices)
+    first, second = (passes.layers[0].out == 0 for passes in engine.steppers[0].plan._slices)
     assert (first == second).mean() == pytest.approx(0.5, abs=0.03)
 
 
@@ -262,8 +274,10 @@ def test_any_number_of_threads_gives_the_same_bits(monkeypatch, kind):
     for threads in (1, 2, 3, 7):
         engine = CpuEngine([Learner(network, seed=5)], recipe, False, threads)
         losses = engine.run(data, [np.arange(333)], rates, 3)
-        results.append((losses, [a.tobytes() for a in engine.learners()[0].network.arrays()]))
-    assert results[0][1] != [a.tobytes() for a in network.arrays()]
+        results.append(
+            (losses, [a.tobytes() for a in engine.learners()[0].network.parameters().values()])
+        )
+    assert results[0][1] != [a.tobytes() for a in network.parameters().values()]
     assert all(result == results[0] for result in results)
 
 
@@ -280,3 +294,14 @@ def test_a_run_interrupted_between_its_pieces_leaves_no_loss_behind(monkeypatch)
     assert (
         engine.gradient(data)[0] == gradient_engine(network, "squared_error", 10).gradient(data)[0]
     )
+
+
+def test_a_step_moves_only_the_vectors_of_the_levels_in_its_batch():
+    network, data = embedded_problem(1, [50], 1, 40)
+    recipe = Recipe("squared_error", "adam", 20, treatments={"vectors": Treatment(1, 0.1, 0.1)})
+    engine = CpuEngine([Learner(network)], recipe, False, 1)
+    for rows in (np.arange(20), np.arange(20, 40)):
+        before = engine.learners()[0].network.first.vectors.copy()
+        engine.run(data, [rows], np.full((1, 2), 0.01), 0)
+        moved = (engine.learners()[0].network.first.vectors != before).reshape(50, 4).any(axis=1)
+        assert set(np.flatnonzero(moved)) == set(data.x[rows, 1])

@@ -15,14 +15,15 @@ import rosenblatt
 # Prints how many kernels were compiled, then some trained weights.
 SCRIPT = """
 import numpy as np
-from rosenblatt.backends.cpu import engine, jit
+from rosenblatt.backends.cpu import engine
+from rosenblatt.backends.cpu.runtime import jit
 from rosenblatt.model.learning import Learner, Recipe, Rows
 from rosenblatt.model.network import Network
 compiled, compile_one = [], jit._machine_code
 jit._machine_code = lambda module: compiled.append(1) or compile_one(module)
 rng = np.random.default_rng(0)
 weights = [rng.normal(0, 0.3, shape) for shape in [(9, 21), (21, 19)]]
-network = Network(weights, [np.zeros(21), np.zeros(19)], ("leaky_relu", "softmax"))
+network = Network.of(weights, [np.zeros(21), np.zeros(19)], ("leaky_relu", "softmax"))
 cpu = engine.CpuEngine([Learner(network)], Recipe("log_loss", "adam", 7, dropout=0.2), False, 1)
 data = Rows(rng.normal(size=(20, 9)), np.arange(20, dtype=np.int32) % 19)
 cpu.run(data, [np.arange(20)], np.full((3, 2), 0.01), 0)
@@ -98,8 +99,8 @@ def test_other_processors_and_vector_widths_agree(warm, variables):
 def test_nothing_in_the_runner_is_for_x86_alone(monkeypatch, triple):
     import llvmlite.binding as llvm
 
-    from rosenblatt.backends.cpu import jit, program
-    from rosenblatt.backends.cpu.target import Target
+    from rosenblatt.backends.cpu.runtime import jit, program
+    from rosenblatt.backends.cpu.runtime.target import Target
 
     for module in (jit, program):
         monkeypatch.setattr(module, "host", lambda: Target(triple, "generic", "", 16, 32))

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rosenblatt.backends.cpu.shuffling import shuffle
+from rosenblatt.backends.cpu.kernels.shuffling import shuffle
 
 
 @pytest.mark.parametrize("generator", [np.random.MT19937, np.random.PCG64])

@@ -5,20 +5,20 @@ import threading
 import joblib
 import pytest
 
-from rosenblatt.backends.cpu.threads import spread, thread_count
-from rosenblatt.backends.cpu.tuner import ThreadTuner
+from rosenblatt.backends.cpu.runtime.threads import parallel_map, thread_count
+from rosenblatt.backends.cpu.runtime.tuner import ThreadTuner
 
 
 def meet():
     """Finishes only if two threads really run at once."""
     barrier = threading.Barrier(2, timeout=20)
-    assert sorted(spread(lambda _: barrier.wait(), range(2), 2)) == [0, 1]
+    assert sorted(parallel_map(lambda _: barrier.wait(), range(2), 2)) == [0, 1]
 
 
 def test_results_keep_their_order_and_errors_reach_the_caller():
-    assert spread(abs, range(0, -50, -1), 3) == list(range(50))
+    assert parallel_map(abs, range(0, -50, -1), 3) == list(range(50))
     with pytest.raises(ZeroDivisionError):
-        spread(lambda x: 1 / x, [3, 2, 1, 0], 2)
+        parallel_map(lambda x: 1 / x, [3, 2, 1, 0], 2)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -13,7 +13,7 @@ import torch
 from rosenblatt import MLPClassifier, MLPRegressor, TabularClassifier, TabularRegressor
 from rosenblatt.backends import make_engine
 from rosenblatt.backends.torch import cuda, engine
-from rosenblatt.training import ensemble
+from rosenblatt.training import sources
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -74,14 +74,14 @@ def test_an_ensembles_loss_curves_match_the_cpus(device, kind, y, monkeypatch):
         plain = replace(recipe, dropout=0.0, embedding_dropout=0.0)
         return make_engine(name, learners, plain, *rest)
 
-    monkeypatch.setattr(ensemble, "make_engine", without_dropout)
+    monkeypatch.setattr(sources, "make_engine", without_dropout)
     curves = []
     for name in (device, "cpu"):
         model = kind(width=16, n_members=3, random_state=0, device=name)
-        options = model._options()
+        options = model.options()
         options.overrides |= {"steps": 60}
-        model._options = lambda options=options: options
-        curves.append(model.fit(TABLE, y)._fitted().model.facts["curves"])
+        model.options = lambda options=options: options
+        curves.append(model.fit(TABLE, y).model_.facts["curves"])
     assert curves[1]["held_out"][-1] < 0.95 * curves[1]["held_out"][0]
     for name in ("training", "held_out"):
         np.testing.assert_allclose(curves[0][name], curves[1][name], rtol=1e-3)

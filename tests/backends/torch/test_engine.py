@@ -20,8 +20,9 @@ from rosenblatt.backends.torch.dropout import Dropout, step_keys
 from rosenblatt.backends.torch.ops import TorchOps
 from rosenblatt.maths.activations import ACTIVATIONS
 from rosenblatt.maths.losses import LOSSES
+from rosenblatt.model.layers import Embedding
 from rosenblatt.model.learning import Learner, Recipe, Rows, Treatment
-from rosenblatt.model.network import Embedding, Network
+from rosenblatt.model.network import Network
 
 ROWS, KNOTS = 45, 7
 TREATMENTS = {
@@ -39,13 +40,14 @@ def network(seed=0, hidden=(9, 5), activation="tanh", loss="log_loss", front=Non
         curves, levels, numbers = front
         inputs = 4 * (curves + len(levels)) + numbers
         shapes = [inputs, (KNOTS, 4 * curves), 4 * sum(levels)]
-        basis = rng.normal(0, 0.4, (KNOTS, KNOTS)).astype(dtype)
-        embedding = Embedding(*(rng.normal(size=s) for s in shapes), tuple(levels), 4, basis)
+        rest = {"smoothing": 0.4, "detail": 0.7, "rarity": rng.uniform(1, 3, sum(levels))}
+        rest |= {"n_clipped": numbers // 2, "bound": 1.5}
+        embedding = Embedding(*(rng.normal(size=s) for s in shapes), tuple(levels), 4, **rest)
     widths = [inputs, *hidden, 3]
     weights = [rng.normal(0, a**-0.5, (a, b)) for a, b in pairwise(widths)]
     biases = [rng.normal(0, 0.1, width) for width in widths[1:]]
     names = (activation,) * len(hidden) + (LOSSES[loss].link,)
-    return Network(weights, biases, names, embedding).map(lambda array: array.astype(dtype))
+    return Network.of(weights, biases, names, embedding).map(lambda array: array.astype(dtype))
 
 
 def rows(seed=0, loss="log_loss", front=None, dtype=float, weighted=True):
@@ -71,7 +73,7 @@ def check_gradient(device, start, data, loss):
         for name in (device, "cpu")
     )
     tolerance = 1e-10 if start.dtype == float else 1e-5
-    assert_same([ours, *our_arrays], [theirs, *their_arrays], tolerance)
+    assert_same([ours, *our_arrays.values()], [theirs, *their_arrays.values()], tolerance)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -86,7 +88,7 @@ def test_gradient_of_each_activation_and_loss(device, activation, loss, dtype):
 def test_gradient_of_the_embedding(device, curves, levels, numbers, frozen):
     front = (curves, levels, numbers if curves or levels else 1)
     start = network(front=front)
-    start.embedding = start.embedding.frozen() if frozen else start.embedding
+    start = start.frozen() if frozen else start
     check_gradient(device, start, rows(front=front), "log_loss")
 
 
@@ -100,7 +102,9 @@ def train(device, learners, recipe, blocks, step=0):
         results += engine.run(data, orders, rng.uniform(0.01, 0.03, (count, 2)), step)
         step += count
     for learner in engine.learners():
-        results += [a for part in (learner.network, *learner.moments) for a in part.arrays()]
+        results += [
+            a for part in (learner.network, *learner.moments) for a in part.parameters().values()
+        ]
     chosen = [np.arange(member * 5)[::-1].copy() for member in range(len(learners))]
     return engine, results + engine.predict(blocks[0], chosen)
 
@@ -157,10 +161,10 @@ def test_dropout_has_the_gradient_of_its_masked_network(device, kind):
     data, start = rows(front=front), [Learner(network(front=front))]
     engine = make_engine(device, start, replace(plain, **{kind: 0.3}), False, 1)
     assert engine.gradient(data)[0] != make_engine(device, start, plain, False, 1).gradient(data)[0]
-    for index, gradient in enumerate([array.copy() for array in engine.gradient(data)[1]]):
+    for name, gradient in [(n, array.copy()) for n, array in engine.gradient(data)[1].items()]:
         losses = []
         for move in (1e-6, -2e-6, 1e-6):
-            engine.learners()[0].network.arrays()[index] += move * gradient
+            engine.learners()[0].network.parameters()[name][...] += move * gradient
             losses.append(engine.gradient(data)[0])
         assert (losses[0] - losses[1]) / 2e-6 == pytest.approx((gradient**2).sum(), 1e-5)
 

@@ -5,12 +5,12 @@ from time import perf_counter
 
 import numpy as np
 
-from rosenblatt.backends.cpu.memory import blank, place
 from rosenblatt.backends.cpu.plan import Step, useful_threads
 from rosenblatt.backends.cpu.predictor import Compressed, Predictor, point_at
-from rosenblatt.backends.cpu.program import Program
-from rosenblatt.backends.cpu.threads import spread
-from rosenblatt.backends.cpu.tuner import ThreadTuner
+from rosenblatt.backends.cpu.runtime.memory import blank, place
+from rosenblatt.backends.cpu.runtime.program import Program
+from rosenblatt.backends.cpu.runtime.threads import parallel_map
+from rosenblatt.backends.cpu.runtime.tuner import ThreadTuner
 from rosenblatt.maths.optimisers import OPTIMISERS
 from rosenblatt.model.learning import Learner, Recipe, Rows
 
@@ -102,7 +102,9 @@ class CpuEngine:
                 self._sparse = data.x, Compressed.of(data.x)
             data = data._replace(x=self._sparse[1])
         pairs = list(zip(self.steppers, orders, strict=True))
-        return spread(lambda pair: pair[0].run(data, pair[1], rates, step), pairs, self.threads)
+        return parallel_map(
+            lambda pair: pair[0].run(data, pair[1], rates, step), pairs, self.threads
+        )
 
     def predict(self, data: Rows, rows: Sequence[np.ndarray]) -> list[np.ndarray]:
         def predict(pair: tuple[Predictor, np.ndarray]) -> np.ndarray:
@@ -111,11 +113,11 @@ class CpuEngine:
             predictor.fill(out, data.x, chosen)
             return out
 
-        return spread(predict, list(zip(self._predictors, rows, strict=True)), self.threads)
+        return parallel_map(predict, list(zip(self._predictors, rows, strict=True)), self.threads)
 
-    def gradient(self, data: Rows) -> tuple[float, list[np.ndarray]]:
-        sums = self._learners[0].moments[0].arrays()
-        for array in sums:
+    def gradient(self, data: Rows) -> tuple[float, dict[str, np.ndarray]]:
+        sums = self._learners[0].moments[0].parameters()
+        for array in sums.values():
             array.fill(0.0)
         total = len(data.y) if data.weight is None else float(data.weight.sum(dtype=np.float64))
         rates = np.zeros((-(-len(data.y) // self.recipe.batch_size), 2))

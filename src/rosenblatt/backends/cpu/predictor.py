@@ -5,12 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rosenblatt.backends.cpu import ends
-from rosenblatt.backends.cpu.forward import Forward
-from rosenblatt.backends.cpu.jit import Call
-from rosenblatt.backends.cpu.memory import stride
-from rosenblatt.backends.cpu.program import Job, Program, Task
-from rosenblatt.backends.cpu.threads import spread, thread_count
+from rosenblatt.backends.cpu.kernels import ends
+from rosenblatt.backends.cpu.passes import input_buffer, layer_calls
+from rosenblatt.backends.cpu.runtime.program import Job, Program, Task
+from rosenblatt.backends.cpu.runtime.threads import parallel_map, thread_count
 from rosenblatt.model.network import Network
 
 _BLOCK = 96  # rows in a step
@@ -53,23 +51,21 @@ class Predictor:
         self.networks, self.pair = networks, pair
         self.dtype, self.n_inputs = networks[0].dtype, networks[0].n_inputs
         self.columns = 2 if pair else sum(network.n_outputs for network in networks)
-        self._row_work = sum(network.n_weights + 500 for network in networks)
+        self._row_work = sum(network.row_work for network in networks)
         self.few_rows = max(1, _THREAD_WORK // self._row_work)
         self._idle: dict[bool, list[Program]] = {False: [], True: []}
 
     def _program(self, sparse: bool) -> Program:
-        calls: list[Call] = []
-        first = 0
+        x, dtype, first = input_buffer(self.networks[0], _BLOCK, sparse), self.dtype, 0
+        calls = [] if sparse else [ends.gather(dtype, columns=self.n_inputs, out=x, target_bytes=0)]
+        deliver = ends.deliver(dtype, out_stride=self.columns, pair=self.pair)
         for network in self.networks:
-            plan = Forward(network, _BLOCK, sparse)
-            out, outputs = plan.values[-1], network.n_outputs
-            calls += plan.calls(0, _BLOCK)
+            layers = layer_calls(network, x, sparse)
+            calls += [call for layer in layers for call in layer.forward(0, _BLOCK)]
             calls.append(
-                ends.deliver(
-                    self.dtype, out, stride(out), outputs, first, self.columns, pair=self.pair
-                )
+                deliver.given(values=layers[-1].out, columns=network.n_outputs, first=first)
             )
-            first += outputs
+            first += network.n_outputs
         return Program(self.dtype, [[Task(calls, 0, _BLOCK)]], _BLOCK)
 
     def fill(self, out: np.ndarray, x: Any, order: np.ndarray | None = None) -> bool:
@@ -106,7 +102,7 @@ class Predictor:
             part = np.ascontiguousarray(part, self.dtype) if dense else part.astype(self.dtype)
             return self.fill(out[start : start + size], part)
 
-        if not all(spread(predict_part, range(0, rows, size), threads)):
+        if not all(parallel_map(predict_part, range(0, rows, size), threads)):
             raise ValueError(
                 f"Input X contains NaN, infinity or a value too large for {self.dtype}."
             )

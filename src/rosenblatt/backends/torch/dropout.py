@@ -17,11 +17,10 @@ def step_keys(first: int, count: int) -> np.ndarray:
     return (words | np.uint64(1)).astype(np.uint32).view(np.int32)
 
 
-def dropout_rates(network: Network, recipe: Recipe) -> dict[int, float]:
-    """The rate for the input of each affine layer that has any dropout."""
-    first = recipe.embedding_dropout if network.embedding else 0.0
-    rates = [first, *[recipe.dropout] * (len(network.weights) - 1)]
-    return {layer: rate for layer, rate in enumerate(rates) if rate}
+def dropout_rates(network: Network, recipe: Recipe) -> dict[str, float]:
+    """The rate for the outputs of each layer that has any dropout."""
+    hidden = list(network.layers.items())[:-1]
+    return {name: rate for name, layer in hidden if (rate := recipe.dropout_after(layer))}
 
 
 class Dropout:
@@ -31,7 +30,7 @@ class Dropout:
         self, network: Network, recipe: Recipe, seeds: Sequence[int], ops: TorchOps
     ) -> None:
         by_layer, self._ops = dropout_rates(network, recipe), ops
-        self._widths = {layer: len(network.weights[layer]) for layer in by_layer}
+        self._widths = {layer: network.layers[layer].n_outputs for layer in by_layer}
         rates = np.repeat(list(by_layer.values()), list(self._widths.values()))
         shape = (recipe.batch_size, len(rates))
         cells = [np.random.default_rng(s).integers(-(2**31), 2**31, shape, np.int32) for s in seeds]
@@ -39,7 +38,7 @@ class Dropout:
         self._thresholds = torch.tensor(rates * 2.0**32 - 2**31).to(self._cells)
         self._boosts = torch.tensor(1.0 / (1.0 - rates), dtype=ops.dtype, device=ops.device)
 
-    def factors(self, key: Tensor) -> dict[int, Tensor]:
-        """For the layers' inputs, (members, rows, units) of zero or 1 / (1 − rate)."""
+    def factors(self, key: Tensor) -> dict[str, Tensor]:
+        """For the layers' outputs, (members, rows, units) of zero or 1 / (1 − rate)."""
         factors = self._ops.where(self._cells * key >= self._thresholds, self._boosts, 0.0)
         return dict(zip(self._widths, factors.split([*self._widths.values()], 2), strict=True))

@@ -1,13 +1,15 @@
-"""The embedding layers of a stack; `rosenblatt.model.network.Embedding` describes one."""
+"""The embedding layers of a stack; `rosenblatt.model.layers.Embedding` describes one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from rosenblatt.backends.torch.ops import TorchOps
+from rosenblatt.maths.features import soft_clip
 from rosenblatt.maths.ops import Tensor
-from rosenblatt.model.network import Embedding
+from rosenblatt.model.layers import Embedding, offsets
 
 
 class Lookup(NamedTuple):
@@ -28,22 +30,28 @@ def _add(table: Tensor, indices: Tensor, amounts: Tensor) -> None:
     table.flatten(1).scatter_add_(1, indices.flatten(1), amounts.flatten(1))
 
 
-class Embeddings:
-    """``arrays`` and ``gradients`` are each the gates, curves and vectors of all the members."""
+class EmbeddingLayers:
+    """As `rosenblatt.backends.torch.dense.DenseLayers`."""
 
     def __init__(
-        self, fronts: Sequence[Embedding], arrays: Sequence[Tensor], gradients: Sequence[Tensor]
+        self,
+        layers: Sequence[Embedding],
+        values: Mapping[str, Tensor],
+        gradients: Mapping[str, Tensor],
     ) -> None:
-        self._form, self._arrays, self._gradients = fronts[0], arrays, gradients
-        form, device = self._form, arrays[0].device
-        bases = [np.eye(len(f.curves)) if f.basis is None else f.basis for f in fronts]
-        self._basis = torch.tensor(np.array(bases)).to(arrays[0])
+        self._form, self._values, self._gradients = layers[0], values, gradients
+        form, gates, device = self._form, values["gates"], values["gates"].device
+        self._basis = torch.tensor(np.array([layer.basis for layer in layers])).to(gates)
+        rarities = [np.ones(sum(x.levels)) if x.rarity is None else x.rarity for x in layers]
+        self._rarity = torch.tensor(np.array(rarities)).to(gates)[:, :, None]
+        self._ops = TorchOps(gates.dtype, device)
         self._curve_cells = torch.arange(form.curves.shape[1], device=device).view(-1, form.width)
-        first_cells = form.offsets[:, None] * form.width + np.arange(form.width)
+        first_cells = offsets(form.levels)[:, None] * form.width + np.arange(form.width)
         self._vector_cells = torch.tensor(first_cells, device=device)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Lookup]:
-        (gates, curves, vectors), form = self._arrays, self._form
+        form = self._form
+        gates, curves, vectors = (self._values[name] for name in form.PARAMETERS)
         looked_up = form.n_curves + len(form.levels)
         positions, codes = x[:, :, : form.n_curves, None], x[:, :, form.n_curves : looked_up, None]
         knots = torch.bmm(self._basis, curves)
@@ -52,14 +60,16 @@ class Embeddings:
         high, beyond = low + knots.shape[2], positions - below
         chosen = torch.add(self._vector_cells, codes.long(), alpha=form.width)
         points = torch.lerp(_take(knots, low), _take(knots, high), beyond)
-        parts = [points.flatten(2), _take(vectors, chosen).flatten(2), x[:, :, looked_up:]]
+        clipped = soft_clip(self._ops, x[:, :, looked_up : looked_up + form.n_clipped], form.bound)
+        parts = [points.flatten(2), _take(vectors, chosen).flatten(2), clipped]
+        parts.append(x[:, :, looked_up + form.n_clipped :])
         ungated = torch.cat(parts, dim=2)
         return ungated * gates[:, None], Lookup(low, high, beyond, chosen, ungated)
 
-    def backward(self, found: Lookup, errors: Tensor) -> None:
-        gates, curves, vectors = self._gradients
+    def backward(self, found: Lookup, errors: Tensor, first: bool) -> None:
+        gates, curves, vectors = (self._gradients[name] for name in self._form.PARAMETERS)
         torch.sum(errors * found.ungated, dim=1, out=gates)
-        errors, split = errors * self._arrays[0][:, None], curves.shape[2]
+        errors, split = errors * self._values["gates"][:, None], curves.shape[2]
         along = errors[:, :, :split].reshape(found.low.shape)
         upper = along * found.beyond
         knots = errors.new_zeros(*self._basis.shape[:2], split)
@@ -68,4 +78,11 @@ class Embeddings:
         torch.bmm(self._basis.mT, knots, out=curves)
         _add(
             vectors.zero_(), found.chosen, errors[:, :, split : split + self._vector_cells.numel()]
+        )
+
+    def in_batch(self) -> Tensor:
+        """Shaped as the vectors: their rarity where the last batch gave a gradient, and else 0."""
+        gradient = self._gradients["vectors"].unflatten(1, (-1, self._form.width))
+        return (
+            (self._rarity * (gradient != 0).any(dim=2, keepdim=True)).expand_as(gradient).flatten(1)
         )

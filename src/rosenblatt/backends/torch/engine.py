@@ -81,12 +81,12 @@ class TorchEngine:
             units = sum(sum(weights.shape) for weights in stack.form.weights)
             size = max(1, MOST_CELLS // (units * len(team)))
             parts = torch.tensor(padded, device=self.device).split(size, dim=1)
-            outputs = torch.cat([stack.forward(x[part]).values[-1].cpu() for part in parts], dim=1)
+            outputs = torch.cat([stack.forward(x[part]).outputs.cpu() for part in parts], dim=1)
             return [own[:length] for own, length in zip(outputs.numpy(), lengths, strict=True)]
 
         return self._by_learner(predict)
 
-    def gradient(self, data: Rows) -> tuple[float, list[np.ndarray]]:
+    def gradient(self, data: Rows) -> tuple[float, dict[str, np.ndarray]]:
         (team, stepper), count = self._teams[0], len(data.y)
         stepper.stack.adopt_edits()
         stepper.stack.state[1].zero_()
@@ -94,4 +94,4 @@ class TorchEngine:
         orders, rates = np.tile(np.arange(count), (len(team), 1)), np.zeros((count, 2))
         # L-BFGS comes back to each part of its data, so all of them stay.
         losses = stepper.run(self._resident(data, id(data)), orders, rates, 0, total)
-        return float(losses[0]), self.learners()[0].moments[0].arrays()
+        return float(losses[0]), self.learners()[0].moments[0].parameters()

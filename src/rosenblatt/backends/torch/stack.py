@@ -2,27 +2,31 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from rosenblatt.backends.torch.embedding import Embeddings, Lookup
+from rosenblatt.backends.torch.dense import DenseLayers
+from rosenblatt.backends.torch.embedding import EmbeddingLayers
 from rosenblatt.backends.torch.ops import TorchOps
 from rosenblatt.maths.activations import ELEMENTWISE
 from rosenblatt.maths.ops import Tensor
+from rosenblatt.model.layers import Dense, Embedding
 from rosenblatt.model.learning import Learner
 from rosenblatt.model.network import Network
 
+LAYERS: dict[type, Any] = {Dense: DenseLayers, Embedding: EmbeddingLayers}
 _ALIGNMENT = 32  # numbers; the fastest matrix products need aligned operands
 
 
 class Pass(NamedTuple):
-    """What a forward pass leaves for the backward one. Tensors are (members, rows, units)."""
+    """What a forward pass leaves for the backward one, by layer."""
 
-    values: list[Tensor]  # each layer's input, then the outputs
-    slopes: list[Tensor]  # of each layer's input; None for a first that has no dropout
-    lookup: Lookup | None
+    outputs: Tensor  # (members, rows, outputs)
+    saved: dict[str, Any]
+    slopes: dict[str, Tensor]  # of the hidden layers
 
 
 class Stack:
@@ -30,13 +34,13 @@ class Stack:
 
     def __init__(self, learners: Sequence[Learner], moments: int, device: torch.device) -> None:
         self.form = form = learners[0].network
-        self._shapes = [array.shape for array in form.arrays()]
-        self._sizes = [array.size for array in form.arrays()]
-        self._starts = [0, *accumulate(size + -size % _ALIGNMENT for size in self._sizes)]
+        self._shapes = form.shapes()
+        sizes = (prod(shape) + -prod(shape) % _ALIGNMENT for shape in self._shapes.values())
+        self._starts = [0, *accumulate(sizes)]
         host = np.zeros((1 + moments, len(learners), self._starts[-1]), form.dtype)
         self._mirrors = []
         for member, learner in enumerate(learners):
-            parts = [learner.network.with_arrays(self.split(flat)) for flat in host[:, member]]
+            parts = [learner.network.with_parameters(self.split(flat)) for flat in host[:, member]]
             for part, given in zip(parts, [learner.network, *learner.moments], strict=False):
                 part.assign(given)
             self._mirrors.append(Learner(parts[0], parts[1:], learner.seed))
@@ -44,22 +48,25 @@ class Stack:
         self.state = self._host.to(device, copy=True)
         self.ops = TorchOps(self.state.dtype, device)
         self.gradient = torch.zeros_like(self.state[0])
-        self._arrays, self._gradients = self.split(self.state[0]), self.split(self.gradient)
-        fronts = [front for learner in learners if (front := learner.network.embedding)]
-        self._front = None
-        if fronts:
-            self._front = Embeddings(fronts, self._arrays[-3:], self._gradients[-3:])
+        tensors = self.split(self.state[0]), self.split(self.gradient)
+        self._layers = {
+            name: LAYERS[type(layer)](
+                [learner.network.layers[name] for learner in learners],
+                *({own: each[f"{name}.{own}"] for own in layer.PARAMETERS} for each in tensors),
+            )
+            for name, layer in form.layers.items()
+        }
 
-    def split(self, flat: Tensor) -> list[Tensor]:
-        """Views of the last axis, of an array or a tensor, in the order of `Network.arrays`."""
-        return [
-            flat[..., start : start + size].reshape(*flat.shape[:-1], *shape)
-            for start, size, shape in zip(self._starts, self._sizes, self._shapes, strict=False)
-        ]
+    def split(self, flat: Tensor) -> dict[str, Tensor]:
+        """Each parameter's view of the last axis of an array or a tensor."""
+        return {
+            name: flat[..., start : start + prod(shape)].reshape(*flat.shape[:-1], *shape)
+            for start, (name, shape) in zip(self._starts, self._shapes.items(), strict=False)
+        }
 
-    def for_each_number(self, by_array: Sequence[float]) -> Tensor:
-        """One setting for each array, spread over its numbers."""
-        return torch.tensor(np.repeat(by_array, np.diff(self._starts))).to(self.state)
+    def for_each_number(self, by_parameter: Sequence[float]) -> Tensor:
+        """One setting for each parameter, repeated for its numbers."""
+        return torch.tensor(np.repeat(by_parameter, np.diff(self._starts))).to(self.state)
 
     def learners(self) -> list[Learner]:
         """Copies in the computer's own memory, which the next call overwrites."""
@@ -73,40 +80,40 @@ class Stack:
         if not self.changed:
             self.state[0].copy_(self._host[0])
 
-    def forward(self, x: Tensor, kept: dict[int, Tensor] | None = None) -> Pass:
-        """``kept`` is given in training: dropout's factors, by the layer whose input they thin."""
-        lookup, depth = None, len(self.form.weights)
-        if self._front:
-            x, lookup = self._front.forward(x)
-        first = kept.get(0) if kept else None
-        values, slopes = [x if first is None else x * first], [first]
-        for layer, name in enumerate(self.form.activations):
-            z = torch.baddbmm(self._arrays[depth + layer][:, None], values[-1], self._arrays[layer])
-            a = z.softmax(dim=2) if name == "softmax" else ELEMENTWISE[name].value(self.ops, z)
-            if kept is not None and layer + 1 < depth:
-                slope = ELEMENTWISE[name].slope(self.ops, z, a)
-                if layer + 1 in kept:
-                    a, slope = a * kept[layer + 1], slope * kept[layer + 1]
-                slopes.append(slope)
-            values.append(a)
-        return Pass(values, slopes, lookup)
+    def forward(self, x: Tensor, kept: dict[str, Tensor] | None = None) -> Pass:
+        """``kept`` is given in training: dropout's factors, for the outputs of each layer."""
+        saved, slopes = {}, {}
+        for depth, (name, layer) in enumerate(self.form.layers.items(), 1):
+            z, saved[name] = self._layers[name].forward(x)
+            softmax = layer.activation == "softmax"
+            x = z.softmax(dim=2) if softmax else ELEMENTWISE[layer.activation].value(self.ops, z)
+            if kept is not None and depth < len(self._layers):
+                slopes[name] = ELEMENTWISE[layer.activation].slope(self.ops, z, x)
+                if name in kept:
+                    x, slopes[name] = x * kept[name], slopes[name] * kept[name]
+        return Pass(x, saved, slopes)
 
     def backward(self, done: Pass, errors: Tensor) -> None:
         """Write ``gradient``, from the derivatives of the loss with respect to the last logits."""
-        depth = len(self.form.weights)
-        for layer in reversed(range(depth)):
-            torch.bmm(done.values[layer].mT, errors, out=self._gradients[layer])
-            torch.sum(errors, dim=1, out=self._gradients[depth + layer])
-            if layer or self._front:
-                errors = torch.bmm(errors, self._arrays[layer].mT)
-            if done.slopes[layer] is not None:
-                errors *= done.slopes[layer]
-        if self._front and done.lookup:
-            self._front.backward(done.lookup, errors)
+        for depth, (name, layer) in reversed(list(enumerate(self._layers.items()))):
+            errors = errors * done.slopes[name] if name in done.slopes else errors
+            errors = layer.backward(done.saved[name], errors, first=not depth)
+
+    def l2_factors(self) -> Tensor:
+        """For each number, what its L2 term counts for in this step, or 0 if it is to stay as it
+        is. None if every number is updated alike."""
+        name, layer = next(iter(self._layers.items()))
+        if not isinstance(layer, EmbeddingLayers) or not prod(self._shapes[f"{name}.vectors"]):
+            return None
+        factors = torch.ones_like(self.gradient)
+        self.split(factors)[f"{name}.vectors"].copy_(layer.in_batch())
+        return factors
 
 
 def structure(network: Network) -> tuple[object, ...]:
     """Networks that agree in this can be stacked."""
-    front, shapes = network.embedding, [array.shape for array in network.arrays()]
-    layout = front and (front.levels, front.width, np.shape(front.basis))  # type: ignore[arg-type]
-    return network.activations, *shapes, layout
+    return tuple(
+        value.shape if isinstance(value, np.ndarray) else value
+        for layer in network.layers.values()
+        for value in vars(layer).values()
+    )

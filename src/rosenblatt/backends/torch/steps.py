@@ -51,7 +51,7 @@ class Stepper:
         self._squares = buffer()  # Σ l2 w², before each step
         self._keys = stack.state.new_zeros(steps, dtype=torch.int32)
         self._counter = stack.state.new_zeros(1, dtype=torch.int64)
-        rate, l2, decay = np.array([recipe.treatment(role) for role in form.roles()]).T
+        rate, l2, decay = np.array([recipe.treatment(name) for name in form.shapes()]).T
         # None where a setting does nothing, which spares its kernels.
         self._pace = stack.for_each_number(rate) if (rate != 1).any() else None
         self._l2 = stack.for_each_number(l2) if l2.any() else None
@@ -122,7 +122,7 @@ class Stepper:
         stack = self.stack
         kept = self._dropout.factors(self._now(self._keys)) if self._dropout else {}
         done = stack.forward(self._now(self._x), kept)
-        outputs = done.values[-1]
+        outputs = done.outputs
         self._outputs.index_copy_(0, self._counter, outputs[None])
         errors = self.loss.error(stack.ops, outputs, self._now(self._targets), self._shape)
         stack.backward(done, errors * self._now(self._row_scales))
@@ -132,8 +132,9 @@ class Stepper:
     def _update(self) -> None:
         recipe, gradient, (weights, *moments) = self.recipe, self.stack.gradient, self.stack.state
         rate, step_size, scale = self._now(self._numbers).split(1, dim=1)
+        factors = self.stack.l2_factors()
         if self._l2 is not None:
-            pull = self._l2 * weights
+            pull = self._l2 * (weights if factors is None else weights * factors)
             self._squares.index_copy_(0, self._counter, (pull * weights).sum(dim=1)[None])
             gradient = torch.addcmul(gradient, pull, scale)
         knobs = Knobs(
@@ -144,7 +145,7 @@ class Stepper:
         rule = OPTIMISERS[recipe.optimiser]
         updated, moved = rule.update(self.stack.ops, weights, gradient, moments, knobs)
         for tensor, value in zip([weights, *moments], [updated, *moved], strict=True):
-            tensor.copy_(value)
+            tensor.copy_(value if factors is None else torch.where(factors > 0, value, tensor))
 
     def _losses(self, steps: int) -> Tensor:
         """Each step's loss, (steps, members), with its L2 term."""

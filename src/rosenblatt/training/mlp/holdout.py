@@ -1,4 +1,4 @@
-"""Chooses an MLP's validation rows, and marks its predictions for them."""
+"""Chooses an MLP's validation rows, and scores its predictions for them."""
 
 import math
 
@@ -7,6 +7,7 @@ from sklearn.utils.extmath import _approximate_mode
 
 from rosenblatt.backends import Engine
 from rosenblatt.maths.losses import LOSSES
+from rosenblatt.maths.metrics import mean, r2
 from rosenblatt.maths.ops import NUMPY
 from rosenblatt.model.learning import Recipe, Rows
 
@@ -48,24 +49,15 @@ def _stratified(y: np.ndarray, size: int, random: np.random.RandomState) -> list
     return [random.permutation(np.concatenate(side)) for side in zip(*halves, strict=True)]
 
 
-class Examiner:
-    """Gives the loss and the score (accuracy or R²) on fixed rows.
-
-    scikit-learn's metrics would check their input again each time, at more than an epoch's cost.
-    """
+class Validator:
+    """Gives the loss and the score (accuracy or R²) on fixed rows."""
 
     def __init__(self, data: Rows, rows: np.ndarray, recipe: Recipe) -> None:
         self.data, self.rows, self.loss = data, rows, LOSSES[recipe.loss]
         self.shape, self.y = recipe.shape(data.x.dtype), data.y[rows]
-        weight = np.ones(len(rows)) if data.weight is None else data.weight[rows].astype(float)
-        self.weight, self.total = weight, weight.sum()
+        self.weight = np.ones(len(rows)) if data.weight is None else data.weight[rows].astype(float)
         if self.loss.link not in ("softmax", "logistic"):
             self.y = self.y.astype(float)
-            self.variance = self._mean((self.y - self._mean(self.y)) ** 2)
-
-    def _mean(self, values: np.ndarray) -> np.ndarray:
-        # Not a matrix product, which would leave BLAS's threads spinning against ours.
-        return np.einsum("i,i...", self.weight, values) / self.total
 
     def __call__(self, engine: Engine) -> tuple[float, float]:
         [outputs] = engine.predict(self.data, [self.rows])
@@ -77,14 +69,13 @@ class Examiner:
     def _loss(self, outputs: np.ndarray) -> float:
         if self.loss.link == "softmax":
             chosen = outputs[np.arange(len(outputs)), self.y]
-            return float(self._mean(self.loss.value(NUMPY, chosen, 1.0, self.shape)))
+            return float(mean(self.loss.value(NUMPY, chosen, 1.0, self.shape), self.weight))
         values = self.loss.value(NUMPY, outputs, self.y, self.shape)
-        return float(self._mean(values).sum()) * self.loss.share(outputs.shape[1])
+        return float(mean(values, self.weight).sum()) * self.loss.share(outputs.shape[1])
 
     def _score(self, outputs: np.ndarray) -> float:
         if self.loss.link == "softmax":
-            return float(self._mean(outputs.argmax(axis=1) == self.y))
+            return float(mean(outputs.argmax(axis=1) == self.y, self.weight))
         if self.loss.link == "logistic":
-            return float(self._mean(((outputs > 0.5) == self.y).all(axis=1)))
-        error = self._mean((outputs - self.y) ** 2)
-        return float(np.where(self.variance > 0, 1 - error / self.variance, error == 0).mean())
+            return float(mean(((outputs > 0.5) == self.y).all(axis=1), self.weight))
+        return r2(outputs, self.y, self.weight, constant=(outputs == self.y).all(axis=0))

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
 from rosenblatt.backends import make_engine
-from rosenblatt.backends.cpu.threads import thread_count
+from rosenblatt.backends.cpu.runtime.threads import thread_count
 from rosenblatt.model.learning import Learner, Recipe, Rows
 from rosenblatt.model.network import Network
 from rosenblatt.training.mlp.settings import Settings
@@ -20,10 +20,6 @@ from rosenblatt.training.mlp.stopping import History, Observer, warn
 _BATCH = 384  # rows whose activations stay in cache
 
 _thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
-
-
-def _flat(arrays: list[np.ndarray]) -> np.ndarray:
-    return np.concatenate(arrays, axis=None, dtype=np.float64)
 
 
 def _total_weight(data: Rows) -> float:
@@ -43,7 +39,9 @@ class LbfgsFit:
     ) -> None:
         self.settings, self.history, self.start, self.data = settings, history, network, data
         self.recipe = Recipe(loss[0], "sum", min(_BATCH, len(data.y)), float(loss[1]))
-        self.point, self.total = _flat(network.arrays()), _total_weight(data)
+        # The weights come before all the biases, as in scikit-learn.
+        self.names = sorted(network.shapes(), key=lambda name: name.endswith("biases"))
+        self.point, self.total = self._flat(network.parameters()), _total_weight(data)
         sparse, threads = not isinstance(data.x, np.ndarray), thread_count(settings.n_jobs)
         self.engine = make_engine(settings.device, [Learner(network)], self.recipe, sparse, threads)
         # A device keeps dense parts, which are views. Sparse ones are copies, made when needed.
@@ -52,19 +50,22 @@ class LbfgsFit:
     def _parts(self) -> Iterator[Rows]:
         """The rows in parts, between which Ctrl-C is noticed."""
         data = self.data
-        size = max(_BATCH, self.engine.burst_work // (self.start.n_weights + 500))
+        size = max(_BATCH, self.engine.burst_work // self.start.row_work)
         if len(data.y) <= size:
             yield data
             return
         for low in range(0, len(data.y), size):
             yield Rows._make(None if array is None else array[low : low + size] for array in data)
 
+    def _flat(self, arrays: dict[str, np.ndarray]) -> np.ndarray:
+        return np.concatenate([arrays[name] for name in self.names], axis=None, dtype=np.float64)
+
     def _unflatten(self, point: np.ndarray) -> Network:
-        point, arrays, low = point.astype(self.start.dtype, copy=False), [], 0
-        for array in self.start.arrays():
-            arrays.append(point[low : low + array.size].reshape(array.shape))
-            low += array.size
-        return self.start.with_arrays(arrays)
+        point, arrays, low = point.astype(self.start.dtype, copy=False), self.start.parameters(), 0
+        for name in self.names:
+            size = arrays[name].size
+            arrays[name], low = point[low : low + size].reshape(arrays[name].shape), low + size
+        return self.start.with_parameters(arrays)
 
     def objective(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         """The penalised mean loss, and its gradient."""
@@ -76,7 +77,7 @@ class LbfgsFit:
             if share := _total_weight(part) / self.total:
                 loss, arrays = self.engine.gradient(part)
                 value += share * loss
-                gradient += share * _flat(arrays)
+                gradient += share * self._flat(arrays)
         return value, gradient
 
     def run(self, observer: Observer | None) -> None:

@@ -8,10 +8,10 @@ from scipy.linalg.blas import get_blas_funcs
 from sklearn.utils import check_random_state
 
 from rosenblatt.backends.cpu.engine import CpuEngine, Stepper
-from rosenblatt.backends.cpu.memory import blank, block_of, place
-from rosenblatt.backends.cpu.threads import thread_count
+from rosenblatt.backends.cpu.runtime.memory import blank, block_of, place
+from rosenblatt.backends.cpu.runtime.threads import thread_count
 from rosenblatt.maths.optimisers import OPTIMISERS
-from rosenblatt.model.learning import Learner, Rows
+from rosenblatt.model.learning import UPDATE_ROWS, Learner, Rows
 from rosenblatt.model.network import Network
 from rosenblatt.training.loop import step_sizes
 from rosenblatt.training.mlp.settings import Settings, batch_limit, make_recipe
@@ -20,7 +20,7 @@ from rosenblatt.training.mlp.stopping import History, Monitor, divergence
 
 def most_rows(settings: Settings, network: Network) -> int:
     """How many rows one uninterrupted run may take, before Ctrl-C would have to wait."""
-    work = (network.n_weights + 500) * (1 + 16 / batch_limit(settings))
+    work = network.row_work * (1 + UPDATE_ROWS / batch_limit(settings))
     return max(1, int(CpuEngine.burst_work / work))
 
 

@@ -6,15 +6,15 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from rosenblatt.backends import Engine, make_engine
-from rosenblatt.backends.cpu.shuffling import shuffle
-from rosenblatt.backends.cpu.threads import thread_count
+from rosenblatt.backends.cpu.kernels.shuffling import shuffle
+from rosenblatt.backends.cpu.runtime.threads import thread_count
 from rosenblatt.maths.losses import LOSSES
 from rosenblatt.maths.ops import Tensor
 from rosenblatt.maths.schedules import cosine
 from rosenblatt.model.learning import Learner, Rows
 from rosenblatt.model.network import Network
 from rosenblatt.training.loop import Block, Loop
-from rosenblatt.training.mlp.holdout import Examiner, split
+from rosenblatt.training.mlp.holdout import Validator, split
 from rosenblatt.training.mlp.settings import Settings, batch_limit, make_recipe
 from rosenblatt.training.mlp.stopping import History, Monitor, Observer, divergence, warn
 
@@ -40,13 +40,13 @@ class StochasticFit:
         early = bool(settings.early_stopping) and not incremental
         self.order, held = self._choose_rows(early and validation is None, LOSSES[loss[0]].link)
         self.recipe = make_recipe(settings, loss, min(batch_limit(settings), len(self.order)))
-        self.examiner = None
+        self.validator = None
         if validation is not None:
-            self.examiner = Examiner(validation, np.arange(len(validation.y)), self.recipe)
+            self.validator = Validator(validation, np.arange(len(validation.y)), self.recipe)
         elif held is not None:
-            self.examiner = Examiner(data, held, self.recipe)
-        examined = self.examiner is not None
-        self.monitor = Monitor(settings, history, examined, early and examined)
+            self.validator = Validator(data, held, self.recipe)
+        validated = self.validator is not None
+        self.monitor = Monitor(settings, history, validated, early and validated)
         state = history._optimizer
         self.loop = Loop(self._engine(Learner(network, state.moments, state.seed)), state.step)
         self.best: Network | None = None
@@ -111,10 +111,10 @@ class StochasticFit:
         loss = float(self.loop.epoch([Block(self.data, [self.order])], self._rate)[0])
         self.monitor.trained(loss, len(self.order))
         finite = math.isfinite(loss)
-        if self.examiner:
-            marks = self.examiner(self.loop.engine) if finite else (math.nan, math.nan)
-            finite = math.isfinite(marks[0])
-            if self.monitor.examined(*marks):
+        if self.validator:
+            scores = self.validator(self.loop.engine) if finite else (math.nan, math.nan)
+            finite = math.isfinite(scores[0])
+            if self.monitor.validated(*scores):
                 network = self._network()
                 finite = network.is_finite()
                 self.best = network.copy() if finite else self.best
@@ -124,13 +124,13 @@ class StochasticFit:
     def _blew_up(self) -> bool:
         if self.history.loss_ < _BLOW_UP:
             return False
-        examine = Examiner(self.data, self.order[:100_000], self.recipe)
+        validate = Validator(self.data, self.order[:100_000], self.recipe)
 
         def objective(engine: Engine) -> float:
             matrices = engine.learners()[0].network.weights
             with np.errstate(over="ignore"):
                 squares = sum(float(np.square(matrix).sum()) for matrix in matrices)
-            return examine(engine)[0] + self.settings.alpha * squares / 2 / self.recipe.batch_size
+            return validate(engine)[0] + self.settings.alpha * squares / 2 / self.recipe.batch_size
 
         before = objective(self._engine(Learner(self.start)))
         return not objective(self.loop.engine) < _BLOW_UP * max(before, 1.0)

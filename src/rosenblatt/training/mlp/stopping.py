@@ -58,16 +58,16 @@ class Monitor:
     """Writes each epoch into a history, and adjusts the learning rate."""
 
     def __init__(
-        self, settings: Settings, history: History, examined: bool = False, early: bool = False
+        self, settings: Settings, history: History, validated: bool = False, early: bool = False
     ) -> None:
-        """``examined``: there are validation rows. ``early``: they decide when to stop."""
+        """``validated``: there are validation rows. ``early``: they decide when to stop."""
         self.settings, self.history, self.early = settings, history, early
         self.schedule = schedule_name(settings)
         record = vars(history)
         blank: dict[str, Any] = {"t_": 0, "loss_curve_": [], "_no_improvement_count": 0}
         curves = ("validation_scores_", "validation_loss_curve_")
         blank |= dict.fromkeys(("best_loss_", "best_validation_score_", *curves))
-        if examined:
+        if validated:
             blank |= {name: [] for name in curves}
         blank |= {"best_validation_score_": -math.inf} if early else {"best_loss_": math.inf}
         record.update({name: value for name, value in blank.items() if record.get(name) is None})
@@ -87,7 +87,7 @@ class Monitor:
             if loss < best:
                 history.best_loss_ = loss
 
-    def examined(self, loss: float, score: float) -> bool:
+    def validated(self, loss: float, score: float) -> bool:
         """Returns whether these are the weights to keep."""
         history = self.history
         if self.settings.scoring == "loss":

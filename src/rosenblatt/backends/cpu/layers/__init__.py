@@ -1,0 +1,1 @@
+"""For each kind of layer, its buffers and the kernel calls that pass rows through it."""

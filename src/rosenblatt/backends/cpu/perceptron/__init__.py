@@ -1,0 +1,1 @@
+"""The perceptron, whose rule needs kernels of its own."""

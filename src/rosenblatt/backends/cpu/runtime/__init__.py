@@ -1,0 +1,1 @@
+"""What runs kernels: emitting, compiling and caching them, their memory, and threads."""

@@ -1,0 +1,225 @@
+"""Compiles kernels on first use, keeps their machine code on disk, and binds their arguments.
+
+Every kernel has the C signature ``void kernel(int64 *record, void *frame)``. The record holds the
+arguments that were bound in Python, eight bytes each. The frame is for `program` to pass what
+changes from step to step.
+"""
+
+import contextlib
+import ctypes
+import hashlib
+import inspect
+import os
+import struct
+import threading
+import time
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import llvmlite
+import llvmlite.binding as llvm
+import numpy as np
+import platformdirs
+from llvmlite import ir
+
+from rosenblatt import maths
+from rosenblatt.backends.cpu.runtime.ir import (
+    ADDRESS,
+    F64,
+    I32,
+    I64,
+    VOID,
+    Emitter,
+    Matrix,
+    Pointer,
+    Value,
+)
+from rosenblatt.backends.cpu.runtime.memory import address, stride
+from rosenblatt.backends.cpu.runtime.target import host
+from rosenblatt.model.atomic import replacing
+
+# How a kernel annotates its run-time arguments. An array may also be given as an address or None.
+Int = Annotated[Value, "q", lambda k, word: word]
+Real = Annotated[Value, "d", lambda k, word: word.view(F64).to(k.real)]
+Double = Annotated[Value, "d", lambda k, word: word.view(F64)]
+Reals = Annotated[Pointer, "q", lambda k, word: k.pointer(word, k.real)]
+Doubles = Annotated[Pointer, "q", lambda k, word: k.pointer(word, F64)]
+Ints = Annotated[Pointer, "q", lambda k, word: k.pointer(word, I32)]
+Longs = Annotated[Pointer, "q", lambda k, word: k.pointer(word, I64)]
+Strided = Annotated[Matrix, "qq", lambda k, word, step: Matrix(k.pointer(word, k.real), step)]
+
+# Calls through this type release the interpreter lock.
+Entry = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_void_p)
+
+
+def _flatten(kinds: dict[str, Any], path: tuple[str, ...] = ()) -> list[tuple[tuple, str]]:
+    """Each argument's path and ``struct`` codes. A named tuple of them is given as a dict."""
+    flat = []
+    for name, kind in kinds.items():
+        if isinstance(kind, type):
+            flat += _flatten(kind.__annotations__, (*path, name))
+        else:
+            flat.append(((*path, name), kind.__metadata__[0]))
+    return flat
+
+
+def _read(k: Emitter, kind: Any, words: Iterator[Value]) -> Any:
+    if isinstance(kind, type):
+        return kind(*(_read(k, field, words) for field in kind.__annotations__.values()))
+    codes, read = kind.__metadata__
+    return read(k, *(next(words) for _ in codes))
+
+
+class Call(NamedTuple):
+    """A kernel with its arguments by name. Nothing is compiled or has an address until `bind`."""
+
+    kernel: "Kernel"
+    dtype: Any
+    arguments: dict[str, Any]
+
+    def given(self, **arguments: Any) -> "Call":
+        return self._replace(arguments=self.arguments | arguments)
+
+    def bind(self) -> tuple[int, bytes]:
+        """The address of the machine code, and the record. Keep the call alive while they serve."""
+        kernel, words = self.kernel, []
+        for path, codes in kernel.arguments:
+            value = self.arguments[path[0]]
+            value = value if len(path) == 1 else value.get(path[1])
+            words.append(address(value) if isinstance(value, np.ndarray) else value or 0)
+            if codes == "qq":
+                words.append(0 if value is None else stride(value))
+        options = {name: self.arguments[name] for name in kernel.options}
+        return kernel.compile(self.dtype, **options), kernel.layout.pack(*words)
+
+    def __call__(self) -> None:
+        code, record = self.bind()
+        Entry(code)(record, None)
+
+
+class Kernel:
+    """Decorates ``emit(k, *arguments, **options)``.
+
+    Positional arguments are run-time values. Keyword-only ones are strings, integers or booleans
+    that choose a variant at compile time. ``kernel(dtype, **both)`` gives a `Call`.
+    """
+
+    def __init__(self, emit: Callable[..., None]) -> None:
+        self.emit = emit
+        self.__doc__ = emit.__doc__
+        parameters = list(inspect.signature(emit).parameters.values())[1:]
+        self.options = [p.name for p in parameters if p.kind == p.KEYWORD_ONLY]
+        self.kinds = {p.name: p.annotation for p in parameters if p.name not in self.options}
+        self.arguments = _flatten(self.kinds)
+        self.layout = struct.Struct("=" + "".join(codes for _, codes in self.arguments))
+        self.variants: dict[Any, int] = {}
+
+    def __call__(self, dtype: Any, **arguments: Any) -> Call:
+        return Call(self, dtype, arguments)
+
+    def compile(self, dtype: Any, **options: Any) -> int:
+        """The address of a variant's machine code."""
+        key = (dtype, *options.items())
+        if key not in self.variants:
+            real = np.dtype(dtype)
+            parts = [self.emit.__module__.rpartition(".")[2], self.emit.__name__, real.name]
+            name = "-".join(parts + [f"{option}_{options[option]}" for option in sorted(options)])
+            self.variants[key] = _load(name, lambda: self._module(name, real, options))
+        return self.variants[key]
+
+    def _module(self, name: str, dtype: np.dtype, options: dict[str, Any]) -> ir.Module:
+        module = ir.Module()
+        function = ir.Function(module, ir.FunctionType(VOID, [ADDRESS, ADDRESS]), name)
+        function.attributes.add("nounwind")
+        for parameter in function.args:
+            parameter.add_attribute("noalias")
+        k = Emitter(function, dtype, host().vector_bytes)
+        record = Pointer(k, function.args[0], I64)
+        words = (record[slot] for slot in count())
+        self.emit(k, *(_read(k, kind, words) for kind in self.kinds.values()), **options)
+        k.builder.ret_void()
+        return module
+
+
+def _target_machine() -> llvm.TargetMachine:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    target = host()
+    return llvm.Target.from_triple(target.triple).create_target_machine(
+        target.cpu, target.features, opt=2, codemodel="jitdefault", jit=True
+    )
+
+
+def _machine_code(module: ir.Module) -> bytes:
+    machine = _target_machine()
+    module.triple, module.data_layout = host().triple, str(machine.target_data)
+    parsed = llvm.parse_assembly(str(module))
+    parsed.verify()
+    # Kernels are already vectorised and unrolled as they should be.
+    tuning = llvm.create_pipeline_tuning_options(speed_level=1)
+    tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = False
+    passes = llvm.create_pass_builder(machine, tuning)
+    passes.getModulePassManager().run(parsed, passes)
+    return machine.emit_object(parsed)
+
+
+@cache
+def cache_folder() -> Path:
+    """Named after all that shapes the code, so that no edit or upgrade meets a stale kernel."""
+    digest = hashlib.sha256(repr((llvmlite.__version__, host())).encode())
+    for package in (Path(__file__).parents[1], Path(maths.__file__).parent):
+        for source in sorted(package.rglob("*.py")):
+            digest.update(source.read_bytes())
+    root = os.environ.get("ROSENBLATT_CACHE_DIR") or platformdirs.user_cache_dir("rosenblatt")
+    return Path(root) / digest.hexdigest()[:20]
+
+
+_pauses: list[float] = []
+
+
+def clock() -> float:
+    """Seconds, standing still while kernels compile: a first fit gets its whole time limit."""
+    return time.monotonic() - sum(_pauses)
+
+
+def _cached_code(name: str, build: Callable[[], ir.Module]) -> bytes:
+    """A file is a checksum and then the code. A damaged or unwritable cache only costs time."""
+    path = cache_folder() / f"{name}.kernel"
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        if stored[:32] == hashlib.sha256(stored[32:]).digest():
+            return stored[32:]
+    started = time.monotonic()
+    code = _machine_code(build())
+    _pauses.append(time.monotonic() - started)
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as temporary:
+            temporary.write_bytes(hashlib.sha256(code).digest() + code)
+    return code
+
+
+@cache
+def _linker() -> llvm.ExecutionEngine:
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
+
+
+_loaded: dict[str, int] = {}
+_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):  # a child must not inherit a half-finished compilation
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
+
+def _load(name: str, build: Callable[[], ir.Module]) -> int:
+    with _lock:
+        if name not in _loaded:
+            linker = _linker()
+            linker.add_object_file(llvm.ObjectFileRef.from_data(_cached_code(name, build)))
+            linker.finalize_object()
+            _loaded[name] = linker.get_function_address(name)
+        return _loaded[name]

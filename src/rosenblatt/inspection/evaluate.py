@@ -1,0 +1,163 @@
+"""Scores a model on rows whose answers are known."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rosenblatt.inspection.evidence import Evidence, Reservoir
+from rosenblatt.inspection.files import feature_batches
+from rosenblatt.inspection.wording import unseen_note
+from rosenblatt.maths.heads import Outcomes
+from rosenblatt.maths.metrics import Scores
+from rosenblatt.model.schema import Column, Spelling
+from rosenblatt.tables.batches import read_batches
+from rosenblatt.tables.cells import to_cells
+from rosenblatt.tables.levels import Levels
+from rosenblatt.tables.names import counted, listed
+from rosenblatt.tables.predicting import RawPredictor
+from rosenblatt.tables.sources.base import ReadOptions
+from rosenblatt.tables.words import MISSING, TRUTH, as_text
+from rosenblatt.training.setup import fingerprint
+
+
+class Evaluation:
+    """`add` rows, then `finish`, which sets ``rows``, ``scores`` (by target) and ``notes``."""
+
+    def __init__(self, model: RawPredictor, targets: Sequence[Column], keep_sample: bool) -> None:
+        self.model, self.targets, self.left_out = model, targets, 0
+        self.tally: Counter[Any] = Counter()
+        self.notes: list[str] = []
+        self._outcomes: list[list[Outcomes]] = []  # by batch, then by target
+        self._sample, self._new_labels = Reservoir() if keep_sample else None, set[str]()
+
+    def add(self, features: np.ndarray, truths: Sequence[np.ndarray], weight: np.ndarray) -> None:
+        """Rows whose truth is NaN, or whose weight is zero, are left out."""
+        head, used = self.model.head, ~np.isnan(truths).any(axis=0) & (weight != 0)
+        self.left_out += int((~used).sum())
+        if not used.any():
+            return
+        features, weight = features[used], weight[used]
+        ys = [y[used, None] if head.classes is None else y[used].astype(np.int64) for y in truths]
+        pairs = zip(head.by_target(self.model.from_features(features)), ys, strict=True)
+        self._outcomes.append([head.outcomes(predicted, y, weight) for predicted, y in pairs])
+        if self._sample:
+            self._sample.add(features, ys[0], weight)
+
+    def truth(self, target: Column, values: Any, markers: Sequence[str] = ()) -> np.ndarray:
+        """Values, or class indices with -1 for a label new to the model. NaN where missing."""
+        cells, classes = to_cells(target.name, values), self.model.head.classes
+        if classes is None:
+            if cells.form not in ("number", "boolean"):
+                raise ValueError(f"The target {target.name!r} must hold numbers.")
+            return cells.values.astype(np.float64)
+        names = list(map(as_text, classes.tolist()))
+        levels, missing = Levels(names), MISSING.union(markers, target.spelling.missing)
+        truths = {TRUTH.get(name.lower()): code for code, name in enumerate(names, 1)}
+        truths = {} if None in truths else truths
+
+        def index(label: str) -> float:
+            code = levels.code(label) or truths.get(TRUTH.get(label.lower()), 0)
+            if not code and label.lower() in missing:
+                return np.nan
+            if not code:
+                self._new_labels.add(label)
+            return code - 1
+
+        cells = cells.as_labels()
+        return np.array(list(map(index, cells.labels)), np.float64)[cells.values]
+
+    def finish(self) -> "Evaluation":
+        if not self._outcomes:
+            raise ValueError("No row has a target to score against.")
+        outcomes = [Outcomes.joined(parts) for parts in zip(*self._outcomes, strict=True)]
+        head, guess = self.model.head, self.model.facts.get("guess")
+        guesses: Any = head.by_target(np.array([guess])) if guess else [[None]] * len(outcomes)
+        self.rows, self.scores = len(outcomes[0].y), dict[str, Scores]()
+        self._add_notes(outcomes)
+        for target, some, own in zip(self.targets, outcomes, guesses, strict=True):
+            baseline = head.baseline(some.y, some.weight, own[0])
+            self.scores[target.name] = {n: (v, baseline[n]) for n, v in head.measures(some).items()}
+        return self
+
+    def _add_notes(self, outcomes: list[Outcomes]) -> None:
+        notes, classes = self.notes, self.model.head.classes
+        if self.left_out:
+            notes.append(f"Left out {counted(self.left_out, 'row')} with no target or no weight.")
+        if classes is not None and (new := sum(int((o.y < 0).sum()) for o in outcomes)):
+            labels = listed(sorted(self._new_labels))
+            if new == self.rows * len(outcomes):
+                raise ValueError(
+                    f"The target holds {labels}, but the model's classes are "
+                    f"{listed(classes.tolist())}. Is it the right column?"
+                )
+            notes.append(f"Counted {counted(new, 'row')} as wrong, for labels new to it: {labels}.")
+        if self.tally:
+            notes.append(unseen_note(self.tally))
+        if self.model.facts.get("fingerprint") == fingerprint(np.array([o.y for o in outcomes])):
+            notes.append(
+                "These seem to be the rows of training. New rows will probably score worse."
+            )
+
+    def evidence(self) -> Evidence:
+        assert self._sample is not None
+        features, y, weight = self._sample.arrays
+        return Evidence(features, y, weight, [(self.model, np.arange(len(y)))])
+
+    def summary(self) -> dict[str, Any]:
+        """As JSON data."""
+        each = [
+            {"target": name, **{measure: pair[0] for measure, pair in scores.items()}}
+            | {"baseline": {measure: pair[1] for measure, pair in scores.items()}}
+            for name, scores in self.scores.items()
+        ]
+        counts = {"task": self.model.head.task, "rows": self.rows, "rows_left_out": self.left_out}
+        return counts | (each[0] if len(each) == 1 else {"targets": each})
+
+
+def evaluate_file(
+    model: RawPredictor,
+    path: str | os.PathLike[str],
+    options: ReadOptions,
+    targets: Sequence[str] = (),
+    weight: str | None = None,
+    keep_sample: bool = False,
+) -> Evaluation:
+    """``targets`` are by default that of training. A sample serves for a report."""
+    columns = _target_columns(model, targets, weight)
+    if keep_sample and len(columns) > 1:
+        raise ValueError("--report needs a model with one target.")
+    result, also = Evaluation(model, columns, keep_sample), list(columns)
+    if weight and weight not in (column.name for column in model.schema.used):
+        also.append(Column(weight, "number", spelling=Spelling(options.decimal or ".")))
+    batches = read_batches(path, model.schema, options, also=also, without_totals=True)
+    for batch, features in feature_batches(model, batches, result.tally):
+        truths = [result.truth(c, batch.frame[c.name], options.markers) for c in columns]
+        weights = np.ones(len(features))
+        if weight:
+            weights = batch.frame[weight].cast(pl.String).cast(pl.Float64, strict=False).to_numpy()
+        if (wrong := ~np.isnan(truths).any(axis=0) & ~(weights >= 0)).any():
+            where = f"{batch.places(int(wrong.argmax()))}, column {weight!r}"
+            raise ValueError(f"{where}: a weight must be a number, zero or more.")
+        result.add(features, truths, weights)
+        result.notes += [note for note in batch.notes if note not in result.notes]
+    return result.finish()
+
+
+def _target_columns(model: RawPredictor, names: Sequence[str], weight: str | None) -> list[Column]:
+    known = model.target or Column("", "number" if model.head.classes is None else "category")
+    if not (names := names or ([known.name] if model.target else [])):
+        raise ValueError("A model saved from Python does not know its target. Give --target.")
+    if len(set(names)) != model.n_targets:
+        raise ValueError(
+            f"The model predicts {counted(model.n_targets, 'target')}. Give --target once for each."
+        )
+    if inputs := [column.name for column in model.schema.used if column.name in names]:
+        raise ValueError(f"{listed(inputs)} is an input of the model, so it is not the target.")
+    if weight in names:
+        raise ValueError(f"The target {weight!r} cannot also be the --weight.")
+    return [replace(known, name=name) for name in names]

@@ -1,0 +1,103 @@
+"""A saved model's predictions for the rows of a file, batch by batch."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rosenblatt.maths.heads import Probabilities
+from rosenblatt.model.schema import Schema
+from rosenblatt.tables.batches import Batch, read_batches
+from rosenblatt.tables.extraction import Extractor
+from rosenblatt.tables.predicting import RawPredictor
+from rosenblatt.tables.sources.base import ReadOptions
+
+_MOST_OUTPUTS = 1_000_000  # in one batch
+
+
+def feature_batches(
+    model: RawPredictor, batches: Iterator[Batch], tally: Counter[Any]
+) -> Iterator[tuple[Batch, np.ndarray]]:
+    """Batches with their features, split where the outputs for many classes would dwarf them."""
+    # Batches come under the schema's names, even if training had none.
+    extract, size = (
+        Extractor(Schema(model.schema.columns)),
+        _MOST_OUTPUTS // model.shapes[0][-1] + 1,
+    )
+    for whole in batches:
+        for start in range(0, len(whole.frame), size):
+            rows = slice(start, start + size)
+            places = replace(whole.places, numbers=whole.places.numbers[rows])
+            batch = replace(whole, frame=whole.frame[rows], kept=whole.kept[rows], places=places)
+            with places.in_errors():
+                features = extract(batch.frame)
+            tally.update(extract.unseen(batch.frame))
+            if not model.takes_gaps and (gaps := np.isnan(features)).any():
+                row, at = np.argwhere(gaps)[0]
+                raise ValueError(
+                    f"{places(row)}, column {model.schema.names[at]!r}: the cell is empty, and "
+                    f"this {model.kind} cannot handle missing numbers."
+                )
+            yield batch, features
+
+
+class FilePredictions:
+    """Frames with a row for each row of a file. ``rows`` and ``tally`` count what has passed."""
+
+    def __init__(
+        self,
+        model: RawPredictor,
+        path: str | os.PathLike[str],
+        options: ReadOptions,
+        keep: Sequence[str] = (),
+        interval: float | None = None,
+        as_text: bool = False,
+    ) -> None:
+        if interval is not None and model.head.classes is not None:
+            raise ValueError("--interval is for quantities, and this model predicts classes.")
+        self.model, self.as_text, self.rows = model, as_text, 0
+        self.tally: Counter[Any] = Counter()
+        self._reach = None if interval is None else model.half_width(interval)
+        self._batches = read_batches(path, model.schema, options, keep=keep)
+        count = model.n_targets
+        self._suffixes = [""] if count == 1 else [f"_{n}" for n in range(1, count + 1)]
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        describe = self._quantities if self.model.head.classes is None else self._classes
+        for batch, features in feature_batches(self.model, self._batches, self.tally):
+            columns = describe(self.model.from_features(features))
+            if taken := columns.keys() & batch.kept.columns:
+                raise ValueError(f"Cannot keep {taken.pop()!r}: the output has such a column.")
+            self.rows += len(features)
+            yield pl.DataFrame({column.name: column for column in batch.kept} | columns)
+
+    def _quantities(self, outputs: np.ndarray) -> dict[str, Any]:
+        parts = {"prediction": outputs}
+        if self._reach is not None:
+            parts |= {"lower": outputs - self._reach, "upper": outputs + self._reach}
+        return {
+            name + suffix: values[:, at]
+            for at, suffix in enumerate(self._suffixes)
+            for name, values in parts.items()
+        }
+
+    def _classes(self, outputs: np.ndarray) -> dict[str, Any]:
+        head, suffixes = self.model.head, self._suffixes
+        labels = pl.Series(head.classes.tolist())
+        if self.as_text and labels.dtype == pl.String:
+            labels = labels.cast(pl.Enum(labels))  # the writer checks each for a formula only once
+        columns: dict[str, Any] = {
+            f"prediction{suffix}": labels.gather(part.argmax(axis=1))
+            for suffix, part in zip(suffixes, head.by_target(outputs), strict=True)
+        }
+        if isinstance(head, Probabilities):
+            if len(suffixes) == 1:
+                suffixes = [f"_{label}" for label in labels.cast(pl.String)]
+            # The networks work in float32, so that further digits would be noise.
+            chances = outputs.T.astype(np.float32 if self.as_text else np.float64, order="C")
+            columns |= {f"probability{s}": p for s, p in zip(suffixes, chances, strict=True)}
+        return columns

@@ -1,0 +1,257 @@
+"""Heads: what a model's outputs mean, the loss that trains them, and what is read from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from rosenblatt.maths import metrics
+from rosenblatt.maths.losses import LOSSES
+from rosenblatt.maths.ops import Tensor
+
+MOST_CLASSES = 2000
+LARGEST_TARGET = 1e100  # so that sums of squares stay finite
+_SMALLEST_PROBABILITY = 1e-30  # keeps logarithms finite
+_LEAST_LIKELIHOOD = 1e-7  # in the log loss
+_INVERSE_TEMPERATURES = (0.3, 3.0)
+_TEMPERATURE_PRIOR = 4.0  # pulls towards 1, about as strongly as a few dozen rows would
+
+
+def average(outputs: Tensor, shares: np.ndarray) -> Tensor:
+    """An ensemble's outputs, from its members' (rows, members, outputs) in an array or a graph."""
+    return np.einsum("rmo,m->ro", outputs.astype(np.float64), shares)
+
+
+class Outcomes(NamedTuple):
+    """For each row, what scoring needs, which is little even where there are many classes."""
+
+    y: np.ndarray  # (rows, targets), or class indices with -1 for one that the model lacks
+    weight: np.ndarray
+    predicted: np.ndarray  # like ``y``
+    scored: np.ndarray  # the part of a prediction that the loss reads; it is linear in that
+
+    @classmethod
+    def joined(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+
+
+class Head:
+    """Predictions are (rows, outputs): probabilities, scores, or values in the targets' units."""
+
+    task: ClassVar[str]
+    score_name: ClassVar[str]  # the measure that an estimator's ``score`` gives
+    loss_name: Any = None  # the measure that `loss_of` gives
+    loss: str  # in `LOSSES`
+    classes: Any  # None in regression
+
+    @property
+    def link(self) -> str:
+        return LOSSES[self.loss].link
+
+    @property
+    def n_outputs(self) -> int:
+        raise NotImplementedError
+
+    def encode(self, y: np.ndarray) -> np.ndarray:
+        """The targets as an engine takes them."""
+        raise NotImplementedError
+
+    def read(self, outputs: Tensor) -> Tensor:
+        """Predictions from the members' mean outputs, in an array or a graph."""
+        return outputs
+
+    def guess(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """The best prediction that ignores every column."""
+        raise NotImplementedError
+
+    def initial_logits(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return np.zeros(self.n_outputs)
+
+    def calibrated(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Self:
+        return self
+
+    def outcomes(self, predictions: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Outcomes:
+        raise NotImplementedError
+
+    def row_losses(self, scored: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """From `Outcomes.scored`, which may have further axes in front."""
+        raise NotImplementedError
+
+    def surprise(self, mean_loss: Any) -> Any:
+        """A row's negative log-likelihood, but for a constant."""
+        return mean_loss
+
+    def reported(self, training_loss: float, mean_loss: float) -> tuple[float, float]:
+        """An engine's loss and a mean of `row_losses`, as `loss_of` would give them."""
+        return training_loss, mean_loss
+
+    def loss_of(self, outcomes: Outcomes) -> float:
+        return float(metrics.mean(self.row_losses(outcomes.scored, outcomes.y), outcomes.weight))
+
+    def measures(self, outcomes: Outcomes) -> dict[str, float]:
+        raise NotImplementedError
+
+    def baseline(self, y: np.ndarray, weight: np.ndarray, guess: Any = None) -> dict[str, float]:
+        """The measures of a guess: by default, of the best one on these very rows."""
+        guess = self.guess(y, weight) if guess is None else guess
+        return self.measures(self.outcomes(np.broadcast_to(guess, (len(y), len(guess))), y, weight))
+
+    def by_target(self, predictions: np.ndarray) -> list[np.ndarray]:
+        """The predictions for each column of targets, to be scored apart."""
+        return [predictions]
+
+    def check(self) -> None:
+        """Raise a ``ValueError`` unless the fields make sense."""
+
+
+@dataclass(frozen=True, eq=False)
+class ClassScores(Head):
+    """A score for each class, of which the highest wins."""
+
+    classes: np.ndarray
+    task, score_name, loss = "classification", "accuracy", "squared_error"
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.classes)
+
+    def encode(self, y: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(y, np.int32)
+
+    def guess(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        totals = np.bincount(y[y >= 0], weight[y >= 0], len(self.classes))
+        return totals / totals.sum()
+
+    def outcomes(self, predictions: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Outcomes:
+        predicted = predictions.argmax(axis=1)
+        return Outcomes(y, weight, predicted, predicted == y)
+
+    def row_losses(self, scored: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return 1.0 - scored
+
+    def measures(self, outcomes: Outcomes) -> dict[str, float]:
+        y, weight, predicted, _ = outcomes
+        return {
+            "accuracy": float(metrics.mean(predicted == y, weight)),
+            "balanced_accuracy": metrics.balanced_accuracy(predicted, y, weight),
+        }
+
+    def check(self) -> None:
+        if self.classes.ndim != 1 or len(set(self.classes.tolist())) != len(self.classes):
+            raise ValueError("the classes are not a list of different labels")
+
+
+@dataclass(frozen=True, eq=False)
+class Probabilities(ClassScores):
+    """A softmax over the classes, calibrated by temperature scaling of the members' mean."""
+
+    inverse_temperature: float = 1.0
+    loss_name = loss = "log_loss"
+
+    def read(self, outputs: Tensor) -> Tensor:
+        logs = np.log(np.maximum(outputs, _SMALLEST_PROBABILITY))
+        powers = np.exp(self.inverse_temperature * logs)
+        return powers / np.einsum("ro,oi->ri", powers, np.ones((self.n_outputs, 1)))
+
+    def initial_logits(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return np.log(self.guess(y, weight) + 0.5 / len(y))
+
+    def calibrated(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Self:
+        """Newton's method on the log loss, which is convex in the inverse temperature."""
+        logs = np.log(np.maximum(outputs, _SMALLEST_PROBABILITY).T.astype(np.float32, order="C"))
+        chosen, prior, best = logs[y, np.arange(len(y))], _TEMPERATURE_PRIOR / len(y), 1.0
+        for _ in range(10):
+            p = np.exp(np.float32(best) * logs)
+            p /= p.sum(axis=0)
+            expected = (p * logs).sum(axis=0)
+            slope = metrics.mean(expected - chosen, weight) + prior * (best - 1)
+            curvature = metrics.mean((p * (logs - expected) ** 2).sum(axis=0), weight) + prior
+            step = float(np.clip(slope / curvature, -0.3, 0.3))
+            best = float(np.clip(best - step, *_INVERSE_TEMPERATURES))
+            if abs(step) < 0.02:
+                break
+        return replace(self, inverse_temperature=best)
+
+    def outcomes(self, predictions: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Outcomes:
+        likelihood = predictions[np.arange(len(y)), y] * (y >= 0)
+        return Outcomes(y, weight, predictions.argmax(axis=1), likelihood)
+
+    def row_losses(self, scored: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return -np.log(np.maximum(scored, _LEAST_LIKELIHOOD))
+
+    def measures(self, outcomes: Outcomes) -> dict[str, float]:
+        measures = super().measures(outcomes) | {"log_loss": self.loss_of(outcomes)}
+        if len(self.classes) == 2:
+            y, weight, _, likelihood = (array[outcomes.y >= 0] for array in outcomes)
+            chance = np.where(y, likelihood, 1 - likelihood)
+            measures["roc_auc"] = metrics.roc_auc(chance, y == 1, weight)
+        return measures
+
+    def check(self) -> None:
+        super().check()
+        if not 0 < self.inverse_temperature <= 10:
+            raise ValueError(f"the inverse temperature is {self.inverse_temperature}")
+
+
+class Labels(Probabilities):
+    """The probability of each of several labels, which are scored as two classes each."""
+
+    def by_target(self, predictions: np.ndarray) -> list[np.ndarray]:
+        return [np.column_stack([1 - chance, chance]) for chance in predictions.T]
+
+
+@dataclass(frozen=True, eq=False)
+class Quantities(Head):
+    """One or more targets, each ``centre + scale * output``."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    task, score_name, loss_name, loss, classes = "regression", "r2", "rmse", "squared_error", None
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.centre)
+
+    def encode(self, y: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray((y - self.centre) / self.scale, np.float32)
+
+    def read(self, outputs: Tensor) -> Tensor:
+        return self.centre + self.scale * outputs
+
+    def guess(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return metrics.mean(y, weight)
+
+    def outcomes(self, predictions: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Outcomes:
+        return Outcomes(y, weight, predictions, predictions)
+
+    def row_losses(self, scored: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """In standard units, so that each target counts alike."""
+        return (((scored - y) / self.scale) ** 2).mean(axis=-1)
+
+    def surprise(self, mean_loss: Any) -> Any:
+        """That of normal errors, whose variance is the mean square."""
+        return 0.5 * np.log(np.maximum(mean_loss, 1e-30))
+
+    def reported(self, training_loss: float, mean_loss: float) -> tuple[float, float]:
+        unit = float(np.mean(self.scale**2))
+        return (2 * training_loss * unit) ** 0.5, (mean_loss * unit) ** 0.5
+
+    def loss_of(self, outcomes: Outcomes) -> float:
+        y, weight, predicted, _ = outcomes
+        return float(metrics.mean((predicted - y) ** 2, weight).mean() ** 0.5)
+
+    def measures(self, outcomes: Outcomes) -> dict[str, float]:
+        y, weight, predicted, _ = outcomes
+        mae = float(metrics.mean(np.abs(predicted - y), weight).mean())
+        return {"r2": metrics.r2(predicted, y, weight), "rmse": self.loss_of(outcomes), "mae": mae}
+
+    def by_target(self, predictions: np.ndarray) -> list[np.ndarray]:
+        return list(predictions.T[:, :, None])
+
+    def check(self) -> None:
+        both = np.stack([self.centre, self.scale])
+        if (both.ndim, self.centre.dtype, self.scale.dtype) != (2, float, float) or not np.isfinite(
+            both
+        ).all():
+            raise ValueError("the targets' centres and scales are not lists of numbers")
