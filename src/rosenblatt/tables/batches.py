@@ -4,7 +4,7 @@ import os
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import starmap
 
 import polars as pl
@@ -16,6 +16,7 @@ from rosenblatt.tables.names import find_column, locate_columns, split_lists
 from rosenblatt.tables.sources.base import Places, ReadOptions, Source
 from rosenblatt.tables.sources.opening import open_source
 from rosenblatt.tables.spelling import parse_text, stripped, without_marked_numbers
+from rosenblatt.tables.totals import skip_totals
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,14 @@ class Batch:
     places : Places
         ``places(row)`` is the file and line of a row, and ``with places.in_errors():`` puts
         them into an error about a cell of `frame`.
+    notes : list of str
+        What the user should know about the whole file. Only the last batch has any.
     """
 
     frame: pl.DataFrame
     kept: pl.DataFrame
     places: Places
+    notes: list[str] = field(default_factory=list)
 
 
 def read_batches(
@@ -46,14 +50,16 @@ def read_batches(
     *,
     keep: Sequence[str] = (),
     also: Sequence[Column] = (),
+    without_totals: bool = False,
 ) -> Iterator[Batch]:
     """Yield a file's rows in order. The schema decides types and date order, not the file.
 
     `keep` names columns to carry along unchanged. `also` describes columns to read beside the
-    schema's, such as a target or weights. A file without rows is an error. The next batch is
-    read while the caller works on this one.
+    schema's, such as a target or weights. `without_totals` leaves out a last row of totals. A
+    file without rows is an error. The next batch is read while the caller works on this one.
     """
-    with closing(_read(path, schema, options or ReadOptions(), keep, also)) as batches:
+    options = options or ReadOptions()
+    with closing(_read(path, schema, options, keep, also, without_totals)) as batches:
         # The first read may wait for standard input, so it stays where Ctrl-C can stop it.
         batch = next(batches, None)
         with ThreadPoolExecutor(1) as reader:
@@ -69,14 +75,20 @@ def _read(
     options: ReadOptions,
     keep: Sequence[str],
     also: Sequence[Column],
+    without_totals: bool,
 ) -> Generator[Batch, None, None]:
     columns = [*schema.used, *also]
     with open_source(path, options, [*schema.names, *(c.name for c in also)]) as source:
         found = _file_names(source, schema, also)
         names = source.names
         kept = list(dict.fromkeys(names[find_column(n, names)] for n in split_lists(keep, names)))
-        settled = None
-        for block, lines in source.blocks([*found, *kept]):
+        notes: list[str] = []
+        # The label of a row of totals is usually in the first column, which may be an unused ID.
+        blocks = source.blocks(list(dict.fromkeys([*names[:without_totals], *found, *kept])))
+        settled, batch = None, None
+        for block, lines in skip_totals(blocks, source.places, notes) if without_totals else blocks:
+            if batch is not None:
+                yield batch
             places = source.places(lines)
             cells = [block[name] for name in found]
             if settled is None:
@@ -85,13 +97,14 @@ def _read(
                 source.numeric = {raw.name for c, raw in pairs if _is_plain(c, raw)} - set(kept)
             with places.in_errors():
                 frame = pl.DataFrame(list(map(typed_column, settled, cells)))
-            yield Batch(
+            batch = Batch(
                 _coded(frame, len(schema.used)),
                 pl.DataFrame([block[name] for name in kept]),
                 places,
             )
-        if settled is None:
+        if batch is None:
             raise ValueError(f"{source.label} has no rows of data.")
+        yield replace(batch, notes=notes)
 
 
 def _file_names(source: Source, schema: Schema, also: Sequence[Column]) -> list[str]:

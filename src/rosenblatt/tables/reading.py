@@ -1,12 +1,11 @@
 """Read a whole file, working out what each column holds."""
 
-import math
 import os
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -15,14 +14,12 @@ from rosenblatt.model.schema import Kind, Spelling
 from rosenblatt.tables.cells import check_finite, to_cells
 from rosenblatt.tables.frames import zoned
 from rosenblatt.tables.names import find_column, find_columns
-from rosenblatt.tables.numbers import parse_numbers
 from rosenblatt.tables.overflow import Overflow, gather
 from rosenblatt.tables.sources.base import Block, Places, ReadOptions, Source
 from rosenblatt.tables.sources.layout import unnamed
 from rosenblatt.tables.sources.opening import open_source
 from rosenblatt.tables.spelling import detect_types, parse_text, stripped, without_marked_numbers
-
-_TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "合计", "合計"}
+from rosenblatt.tables.totals import skip_totals
 
 
 @dataclass(frozen=True)
@@ -160,9 +157,6 @@ def read_typed(
     forced = {names[at] for at in find_columns(categorical, names)}
     ignored = {names[at] for at in find_columns(ignore, names)}
     notes = list(source.notes)
-    if overflow is None and _ends_with_total(raw):
-        notes.append(f"Left out the row of totals ({places(len(raw) - 1)}).")
-        raw, places = raw[:-1], replace(places, numbers=places.numbers[:-1])
     with places.in_errors():
         columns, spellings = _type_columns(raw, forced, ignored, options, source.usual_marks)
     return TypedTable(pl.DataFrame(columns), spellings, raw, places, notes, target_name, overflow)
@@ -184,7 +178,8 @@ def _gather(
     with suppress(ValueError):
         labels[0] = None if target is None else source.names[find_column(target, source.names)]
         labels += [source.names[at] for at in find_columns(categorical, source.names)]
-    raw, numbers, overflow = gather(_first_blocks(source, max_rows), budget, labels[0], labels[1:])
+    blocks = skip_totals(_first_blocks(source, max_rows), source.places, source.notes)
+    raw, numbers, overflow = gather(blocks, budget, labels[0], labels[1:])
     if not len(numbers):
         raise ValueError(f"{source.label} has no rows of data.")
     # A separator at the end of each line, or a margin in a sheet, is not a column.
@@ -197,30 +192,6 @@ def _gather(
     ]
     kept = [column for column in raw if column.name not in hollow]
     return pl.DataFrame(kept), source.places(numbers), overflow
-
-
-def _ends_with_total(raw: pl.DataFrame) -> bool:
-    """Whether the last row alone starts with "Total", and holds a column's sum or nothing else."""
-    last = [
-        (name, cell) for name, cell in raw.row(-1, named=True).items() if cell not in (None, "")
-    ]
-    if len(raw) < 3 or not last:
-        return False
-    name, word = last[0]
-    if not isinstance(word, str) or word.strip(" :").lower() not in _TOTALS:
-        return False
-    if (raw[name] == word).sum() > 1:
-        return False
-    return len(last) == 1 or any(_ends_with_sum(raw[name]) for name, _ in last[1:])
-
-
-def _ends_with_sum(column: pl.Series) -> bool:
-    if column.dtype == pl.String:
-        readings = [parse_numbers(stripped(column), Spelling(decimal)) for decimal in ".,"]
-    else:
-        readings = [column.cast(pl.Float64)] if column.dtype.is_numeric() else []
-    # The cells may have been rounded after summing.
-    return any(v[-1] and math.isclose(v[:-1].sum(), v[-1], rel_tol=1e-3) for v in readings)
 
 
 def _type_columns(
