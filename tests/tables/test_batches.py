@@ -29,8 +29,9 @@ def path(tmp_path):
     return tmp_path / "new.csv"
 
 
-def features(path, schema=SCHEMA):
-    return np.vstack([Extractor(schema)(batch.frame) for batch in read_batches(path, schema)])
+def features(path, schema=SCHEMA, **options):
+    batches = read_batches(path, schema, base.ReadOptions(**options))
+    return np.vstack([Extractor(schema)(batch.frame) for batch in batches])
 
 
 def test_rows_come_in_order_in_bounded_batches_typed_by_the_schema(path):
@@ -55,7 +56,7 @@ def test_rows_come_in_order_in_bounded_batches_typed_by_the_schema(path):
 def test_errors_name_the_line_in_any_batch(path, row, message):
     path.write_text("n,c,d\n" + "1,7,01/02/2024\n" * 100 + row + "\n1,7,\n")
     with pytest.raises(ValueError, match=message):
-        features(path)
+        features(path, strict=True)
 
 
 def test_the_decimal_mark_is_the_schema_s_unless_the_file_proves_another(path):

@@ -1,5 +1,8 @@
 import datetime
 import pickle
+import subprocess
+import sys
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -85,7 +88,7 @@ def test_columns_without_names_are_taken_by_position():
     with pytest.raises(ValueError, match="X has 1 features, but Owner is expecting 3 features"):
         extract(array[:, :1])
     with pytest.raises(ValueError, match="'x2', row 1: the number is infinite"):
-        extract(np.nan_to_num(array, nan=np.inf))
+        Extractor(extract.schema, strict=True)(np.nan_to_num(array, nan=np.inf))
 
 
 def test_the_schema_decides_how_text_is_read():
@@ -122,19 +125,61 @@ def test_long_integer_codes_stay_apart():
         assert Extractor(infer_schema(table, categorical="c"))(table)[:3, 0].tolist() == [2, 3, 1]
 
 
-def test_unseen_cells_are_counted_but_missing_ones_are_not():
-    table = {"n": [1] * 3, "c": ["new", "new", None], "b": ["maybe", "NA", "no"], "d": [None] * 3}
+def test_unseen_and_unreadable_cells_are_counted_but_missing_ones_are_not():
+    table = {
+        "n": ["ask", "NA", "5 kg"],
+        "c": ["new", "new", None],
+        "b": ["maybe", "NA", "no"],
+        "d": [None, "soon", "2024-01-01"],
+    }
+    expected = {
+        ("n", "unreadable"): 2,
+        ("c", "unseen"): 2,
+        ("b", "unreadable"): 1,
+        ("d", "unreadable"): 1,
+    }
+    features = EXTRACT(table, tally=(tally := Counter()))
+    assert tally == expected
+    assert_array_equal(features[:, :3], [[NAN, 0, NAN], [NAN, 0, NAN], [5, 3, 0]])
+    by_row = Counter()
+    for (_, row), known in zip(pd.DataFrame(table).iterrows(), features, strict=True):
+        assert_array_equal(EXTRACT(row, tally=by_row), [known])
+    assert by_row == expected
     assert EXTRACT.unseen(table) == {"c": 2, "b": 1}
+
+
+def test_a_series_without_names_is_not_taken_for_a_row():
+    with pytest.raises(ValueError, match="Reshape your data"):
+        one_column(Column("n", "number"))(pd.Series([1.0, 2.0]))
+
+
+def test_text_is_read_without_polars_whose_threads_do_not_survive_a_fork():
+    script = """
+import sys
+sys.modules["polars"] = None
+import pandas as pd, pyarrow as pa
+from rosenblatt.model.schema import Column, Schema, Spelling
+from rosenblatt.tables.extraction import Extractor
+weight = Column("n", "number", ("", "lb"), spelling=Spelling(unit="kg"))
+extract = Extractor(Schema((weight, Column("d", "date"))))
+table = {"n": ["1,200 kg", "3 lb"], "d": ["2 Jan 1970", "1970-01-01T00:01Z"]}
+print({str(extract(kind(table)).tolist()) for kind in (dict, pd.DataFrame, pa.table)})
+"""
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert printed.stdout == "{'[[1200.0, 1.0, 86400.0], [3.0, 2.0, 60.0]]'}\n", printed.stderr
 
 
 MOMENTS = st.datetimes(datetime.datetime(1700, 1, 1), datetime.datetime(2200, 1, 1))
 ZONE = datetime.timezone(datetime.timedelta(hours=-5, minutes=-30))
 ZONED = MOMENTS.map(lambda moment: moment.replace(tzinfo=ZONE))
-NUMBERS = st.floats(allow_infinity=False) | st.integers(-(2**62), 2**62) | st.booleans()
+NUMBERS = st.floats() | st.integers(-(2**62), 2**62) | st.booleans()
 DATES = MOMENTS | ZONED | MOMENTS.map(datetime.datetime.date)
 ROW = st.fixed_dictionaries(
     {
-        "n": st.none() | NUMBERS | st.floats(-1e9, 1e9).map(str) | st.sampled_from(["?", " 1,000"]),
+        "n": st.none()
+        | NUMBERS
+        | st.floats(-1e9, 1e9).map(str)
+        | st.sampled_from(["?", " 1,000", "5 kg", "ask", "-inf"]),
         "c": st.sampled_from([None, NAN, 3, 3.0, "3", 2.5, "a", "a ", 7, "07", "", True, "z"]),
         "b": st.sampled_from([None, NAN, True, False, 0, 1.0, 2, "Yes", " f", "maybe", "NA"]),
         "d": st.none() | DATES | DATES.map(lambda moment: moment.isoformat()),

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from rosenblatt.tables import inference
+from rosenblatt.tables.extraction import Extractor
 from rosenblatt.tables.inference import infer_schema
 
 N = 60
@@ -75,6 +76,13 @@ def test_levels_are_the_commonest_and_missing_is_one(monkeypatch):
     assert infer_schema(table).columns[0].levels == ("", "b")
 
 
+def test_a_rare_spelling_in_another_case_joins_the_common_one():
+    table = {"sex": ["male"] * 50 + ["Male"] * 4 + ["F"] * 6, "gene": ["AA", "Aa", "aa"] * 20}
+    schema = infer_schema(table)
+    assert [column.levels for column in schema.columns] == [("male", "F"), ("AA", "Aa", "aa")]
+    assert Extractor(schema)({"sex": "Male", "gene": "aa"}).tolist() == [[1, 3]]
+
+
 def test_a_counter_is_kept_when_there_is_nothing_else():
     assert len(infer_schema(np.arange(100.0).reshape(-1, 1)).features) == 1
     with pytest.raises(ValueError, match="No column is left to learn from in 1 sample"):
@@ -89,6 +97,6 @@ def test_only_calendar_features_that_vary():
 
 def test_faulty_cells_are_named():
     with pytest.raises(ValueError, match="'x', row 1: the number is infinite"):
-        infer_schema({"x": [1, np.inf]})
+        infer_schema({"x": [1, np.inf]}, strict=True)
     with pytest.raises(ValueError, match=r"'x', row 3: 'oops' is not a number.*categorical_feat"):
-        infer_schema({"x": [1, 1, 2.5, "oops", 4]})
+        infer_schema({"x": [1, 1, 2.5, "oops", 4]}, strict=True)

@@ -206,7 +206,7 @@ GOOD = 'a,b,c\n1,"two\nlines",3\n\n' + "1,x,\n" * 20
 )
 def test_faults_are_reported_with_their_place(save, text, message, any_block_size):
     with pytest.raises(ValueError, match=message):
-        read_table(save(text))
+        read_table(save(text), strict=True)
 
 
 def test_other_columns_or_options_settle_what_one_column_leaves_open(save):

@@ -3,13 +3,20 @@ from datetime import datetime
 import polars as pl
 import pytest
 
-from rosenblatt.tables.spelling import detect_types, parse_text
+from rosenblatt.tables.errors import refuse
+from rosenblatt.tables.parsing import measured, parse_booleans
+from rosenblatt.tables.spelling import detect_types
 
 
 def read(cells, **options):
-    text = pl.Series("c", cells)
-    [(kind, spelling)] = detect_types([text], **options)
-    return kind if kind == "category" else parse_text(text, kind, spelling).to_list()
+    text, errors = pl.Series("c", cells), []
+    [(kind, spelling)] = detect_types([text], errors, **options)
+    refuse(errors)
+    if kind in ("category", "boolean"):
+        return kind if kind == "category" else parse_booleans(text).to_list()
+    values, _, found = measured(text, kind, spelling)
+    found.check(strict=True)
+    return values.to_list()
 
 
 @pytest.mark.parametrize(
@@ -28,6 +35,12 @@ def read(cells, **options):
         (["(12)", "12-", "−12", "１２"], [-12, -12, -12, 12]),
         (["12 kg", "3.5 kg"], [12, 3.5]),
         (["10:30", "1:00 PM", "12:00:05 am"], [37800, 46800, 5]),
+        (["Rs. 4,25,000", "Rs. 1,10,00,000", "Rs. 900"], [425_000, 11_000_000, 900]),
+        (["8GB", "16GB", "4GB"], [8, 16, 4]),
+        (["10,000+", "500+", "0"], [10_000, 500, 0]),
+        (["1h 5m", "45m", "2 hrs 1 min", "PT1H30S", "1.5 days"], [3900, 2700, 7260, 3630, 129_600]),
+        (["1 days 00:00:05", "-1 days +23:00:00"], [86_405, -3600]),
+        (["90 min", "45 min"], [90, 45]),
         (["Yes", "NO", "y", "n/a"], [True, False, True, None]),
         (["TRUE", "false"], [True, False]),
     ],
@@ -41,6 +54,8 @@ def test_numbers_and_booleans(cells, values):
     [
         "2024-01-31",
         "2024/1/31",
+        "20240131T000000",
+        "20240131T0100+0100",
         "31.01.2024",
         "31.01.24",
         "31/01/2024",
@@ -94,6 +109,12 @@ def test_one_date_settles_the_order_of_all():
         ["May", "June"],
         ["1st", "2nd", "3rd"],
         ["12 Main St", "14 High St", "3 Elm Rd"],
+        [f"{n} High Street" for n in range(1, 60)],
+        [f"Intel Core i5 {n / 10}GHz" for n in range(10, 40)],
+        [f"{2**n}GB SSD" for n in range(12)],
+        ["1Story", "2Story", "2Story", "1Story", "1.5Fin", "2.5Fin"],
+        [f"{year}{'FAIL' if year % 3 else 'PASS'}" for year in range(1970, 2014)],
+        [f"{n}.1" for n in range(200, 400)] + [f"V{n}" for n in range(50, 58)],
     ],
 )
 def test_codes_and_words_stay_categories(cells):
@@ -112,7 +133,7 @@ def test_codes_and_words_stay_categories(cells):
         ([f"{n}.5" for n in range(30)] + ["not taken"] * 60, "not taken"),
     ],
 )
-def test_a_stray_cell_does_not_retype_its_column(cells, stray):
+def test_an_odd_cell_does_not_retype_its_column(cells, stray):
     with pytest.raises(ValueError, match=f"row {cells.index(stray)}: '{stray}' is not"):
         read(cells)
 

@@ -168,6 +168,7 @@ def _reading(parser: argparse.ArgumentParser) -> None:
     add("--date-order", choices=["dmy", "mdy"], help="how to read 01/02/2024")
     add("--missing", action="append", metavar="TEXT", help="one more marker of a missing cell")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--strict", action="store_true", help="refuse odd cells among numbers and dates")
 
 
 _USING = (_model_and_table, _jobs, _typed_already, _reading)

@@ -8,7 +8,7 @@ import numpy as np
 
 from rosenblatt.export.graph import Port, Value, integers, look_up, new_input
 from rosenblatt.maths.ops import NUMPY
-from rosenblatt.model.schema import Column
+from rosenblatt.model.schema import REST, Column
 from rosenblatt.tables.calendar import calendar_parts
 from rosenblatt.tables.levels import Levels
 from rosenblatt.tables.words import TRUTH, as_text
@@ -19,6 +19,23 @@ _MEANINGS = {
     "category": "A category's text; empty where missing",
     "date": "Seconds since 1970-01-01 00:00 UTC; NaN where missing",
 }
+_REST = "The text of the cell beyond its number and usual unit; empty for most cells"
+
+
+def column_inputs(columns: Sequence[Column]) -> tuple[list[Port], list[Value]]:
+    """The graph's inputs, and the values of the schema's features, each (rows, 1)."""
+    ports, features = list[Port](), list[Value]()
+    taken = {column.name for column in columns}
+    for column in columns:
+        ports.append(column_input(column))
+        features += features_of(column, ports[-1].value)
+        if column.kind == "number" and column.levels:
+            name = f"{column.name} ({REST})"
+            while name in taken:
+                name += "_"
+            ports.append(new_input(name, object, 1, _REST))
+            features.append(_codes(ports[-1].value, column.levels))
+    return ports, features
 
 
 def column_input(column: Column) -> Port:
@@ -29,9 +46,13 @@ def column_input(column: Column) -> Port:
 
 
 def features_of(column: Column, cells: Value) -> Iterator[Value]:
-    """The values of ``column.features``, each (rows, 1): int64 codes, or float64 numbers."""
+    """The features made from the column's own input: int64 codes, or float64 numbers."""
     if column.kind == "category":
         yield _codes(cells, column.levels)
+        return
+    if column.kind == "number":
+        low, high = column.beyond
+        yield NUMPY.where(cells == np.inf, high, NUMPY.where(cells == -np.inf, low, cells))
         return
     yield cells
     absent = NUMPY.isnan(cells)
@@ -51,6 +72,7 @@ def _spellings(levels: Sequence[str]) -> Iterator[str]:
     """A graph matches text exactly, so it lists the ways in which programs write each level."""
     for level in levels:
         yield from (level, unicodedata.normalize("NFD", level), level.replace(" ", "\u00a0"))
+        yield from (level.lower(), level.upper(), level.title())
         with suppress(ValueError):
             yield from (as_text(float(level)), repr(float(level)))
     for word in TRUTH:

@@ -10,6 +10,8 @@ Kind = Literal["number", "category", "boolean", "date", "ignored"]
 CALENDAR_PARTS = ("weekday", "month", "hour", "day of month", "day of year")
 #: One more than the greatest value: weekdays are 0 (Monday) to 6, months 1 to 12, hours 0 to 23.
 CALENDAR_LIMITS = {"weekday": 7, "month": 13, "hour": 24}
+#: The part that is the text of a cell beyond its number, such as the "km/kg" of "17 km/kg".
+REST = "rest"
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Spelling:
     decimal : {".", ","}
         The decimal mark. The other one may separate thousands.
     unit : str
-        What stood beside each number: "%", a currency or a word; ":" for times of day.
+        What stood beside each number: "%", a currency or a word; ":" for times and durations.
     date_order : {"", "dmy", "mdy"}
         How to read 01/02/2024. Empty if training showed no such date.
     utc_offset : int
@@ -29,6 +31,12 @@ class Spelling:
         clock, and a date without a time zone is taken to be on it.
     missing : tuple of str
         Markers of a missing cell, beyond the usual ones.
+    last_year : int
+        The latest year that two digits can mean.
+    date_numbers : {"", "serial", "compact"}
+        How to read a number as a date: as a spreadsheet's 45322, or as 20240131.
+    mixed : bool
+        Whether some cells held other text, beside their number or in its place.
     """
 
     decimal: str = "."
@@ -36,6 +44,9 @@ class Spelling:
     date_order: str = ""
     utc_offset: int = 0
     missing: tuple[str, ...] = ()
+    last_year: int = 2068
+    date_numbers: str = ""
+    mixed: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,8 +61,8 @@ class Feature:
     levels : int
         0 for a numeric feature, else the number of codes, the neutral code 0 included.
     part : str
-        One of `CALENDAR_PARTS`, or empty for the column's own value. That of a date is its
-        seconds since 1970 UTC.
+        One of `CALENDAR_PARTS`, `REST`, or empty for the column's own value. That of a date is
+        its seconds since 1970 UTC.
     """
 
     name: str
@@ -70,13 +81,16 @@ class Column:
     kind : {"number", "category", "boolean", "date", "ignored"}
     levels : tuple of str
         A category's levels: ``levels[i]`` has the code ``i + 1``, and anything else has 0.
-        The empty string is the level of missing cells.
+        The empty string is the level of missing cells. A number column that had odd cells has
+        levels too, for the text beside the numbers; there the empty string is the usual cell.
     reason : str
         Why the column is ignored.
     spelling : Spelling
     calendar : dict
         A date's calendar parts that varied in training. Each categorical part has its values
         seen in training, coded as `levels` are; a numeric part has none.
+    beyond : (float, float)
+        The finite numbers that stand for minus and plus infinity, outside the range of training.
     """
 
     name: str
@@ -85,12 +99,15 @@ class Column:
     reason: str = ""
     spelling: Spelling = Spelling()
     calendar: dict[str, tuple[int, ...]] = field(default_factory=dict, hash=False)
+    beyond: tuple[float, float] = (-1e30, 1e30)
 
     @property
     def features(self) -> tuple[Feature, ...]:
         if self.kind == "ignored":
             return ()
         own = Feature(self.name, self.name, len(self.levels) + 1 if self.kind == "category" else 0)
+        if self.kind == "number" and self.levels:
+            return own, Feature(f"{self.name} ({REST})", self.name, len(self.levels) + 1, REST)
         return own, *(
             Feature(f"{self.name} ({part})", self.name, len(seen) + 1 if seen else 0, part)
             for part in CALENDAR_PARTS
@@ -137,5 +154,5 @@ class Schema:
 def _column_from_json(plain: dict[str, Any]) -> Column:
     spelling = Spelling(**{**plain["spelling"], "missing": tuple(plain["spelling"]["missing"])})
     calendar = {part: tuple(seen) for part, seen in plain["calendar"].items()}
-    levels = tuple(plain["levels"])
-    return Column(plain["name"], plain["kind"], levels, plain["reason"], spelling, calendar)
+    levels, beyond = tuple(plain["levels"]), tuple(plain.get("beyond", Column.beyond))
+    return Column(plain["name"], plain["kind"], levels, plain["reason"], spelling, calendar, beyond)

@@ -9,13 +9,16 @@ from itertools import starmap
 
 import polars as pl
 
-from rosenblatt.model.schema import Column, Schema, Spelling
-from rosenblatt.tables import dates, numbers
-from rosenblatt.tables.cells import check_finite
+from rosenblatt.model.schema import REST, Column, Schema, Spelling
+from rosenblatt.tables.errors import CellError, collected
+from rosenblatt.tables.levels import Levels
 from rosenblatt.tables.names import find_column, locate_columns, split_lists
+from rosenblatt.tables.odd import Findings, OddCells
+from rosenblatt.tables.parsing import measured, shown_order, stripped
+from rosenblatt.tables.problems import line_of, located, refuse_file
 from rosenblatt.tables.sources.base import Places, ReadOptions, Source
 from rosenblatt.tables.sources.opening import open_source
-from rosenblatt.tables.spelling import parse_text, stripped, without_marked_numbers
+from rosenblatt.tables.spelling import decimal_evidence
 from rosenblatt.tables.totals import skip_totals
 
 
@@ -27,14 +30,14 @@ class Batch:
     ----------
     frame : polars.DataFrame
         The columns that the schema uses, and those asked for in `also`, under their names at fit.
-        Numbers and dates are typed; categories and booleans are left for the `Extractor`.
+        Numbers and dates are typed, as by `typed_column`; the rest is left for the `Extractor`.
     kept : polars.DataFrame
         The columns asked for in `keep`, exactly as the file has them.
     places : Places
         ``places(row)`` is the file and line of a row, and ``with places.in_errors():`` puts
         them into an error about a cell of `frame`.
     notes : list of str
-        What the user should know about the whole file. Only the last batch has any.
+        A row of totals and the odd cells of the whole file. Only the last batch has any.
     """
 
     frame: pl.DataFrame
@@ -85,7 +88,7 @@ def _read(
         notes: list[str] = []
         # The label of a row of totals is usually in the first column, which may be an unused ID.
         blocks = source.blocks(list(dict.fromkeys([*names[:without_totals], *found, *kept])))
-        settled, batch = None, None
+        settled, batch, odd = None, None, OddCells()
         for block, lines in skip_totals(blocks, source.places, notes) if without_totals else blocks:
             if batch is not None:
                 yield batch
@@ -95,8 +98,7 @@ def _read(
                 settled = _settle_spellings(columns, cells, options)
                 pairs = zip(settled, cells, strict=True)
                 source.numeric = {raw.name for c, raw in pairs if _is_plain(c, raw)} - set(kept)
-            with places.in_errors():
-                frame = pl.DataFrame(list(map(typed_column, settled, cells)))
+            frame = _typed_block(settled, cells, len(schema.used), options.strict, places, odd)
             batch = Batch(
                 _coded(frame, len(schema.used)),
                 pl.DataFrame([block[name] for name in kept]),
@@ -104,7 +106,26 @@ def _read(
             )
         if batch is None:
             raise ValueError(f"{source.label} has no rows of data.")
-        yield replace(batch, notes=notes)
+        yield replace(batch, notes=notes + odd.notes())
+
+
+def _typed_block(
+    columns: list[Column],
+    cells: list[pl.Series],
+    n_inputs: int,
+    strict: bool,
+    places: Places,
+    odd: OddCells,
+) -> pl.DataFrame:
+    typed, errors = [], list[CellError]()
+    for at, (column, raw) in enumerate(zip(columns, cells, strict=True)):
+        with collected(errors):
+            values, found = _typed(column, raw, strict, is_target=at >= n_inputs)
+            typed.append(values)
+            if found:
+                odd.add(found, "new" if at < n_inputs else "missing", line_of(places))
+    refuse_file(located(errors, places))
+    return pl.DataFrame(typed)
 
 
 def _file_names(source: Source, schema: Schema, also: Sequence[Column]) -> list[str]:
@@ -138,7 +159,7 @@ def _settle_spellings(
     pairs = zip(columns, cells, strict=True)
     spelt = [(c, raw) for c, raw in pairs if c.kind == "number" and raw.dtype == pl.String]
     for column, raw in () if all(starmap(_is_plain, spelt)) else spelt:
-        point, comma, _ = numbers.decimal_evidence(stripped(raw[:2000]), column.spelling.unit)
+        point, comma, _ = decimal_evidence(stripped(raw[:2000]))
         if point != comma:
             shown[column.name] = "," if comma > point else "."
     marks = set(shown.values())
@@ -159,7 +180,7 @@ def _settle_spellings(
 def _shown_order(column: Column, raw: pl.Series) -> str:
     if column.kind != "date" or raw.dtype != pl.String:
         return ""
-    return dates.shown_order(stripped(raw))[0]
+    return shown_order(stripped(raw))[0]
 
 
 def _is_plain(column: Column, raw: pl.Series) -> bool:
@@ -178,16 +199,34 @@ def _coded(frame: pl.DataFrame, count: int) -> pl.DataFrame:
     )
 
 
-def typed_column(column: Column, raw: pl.Series) -> pl.Series:
-    """Numbers and dates, read as the schema spells them. Other cells stay as they are."""
-    spelling = column.spelling
-    if _is_plain(column, raw):
-        raw = raw.cast(pl.Float64)
-    elif column.kind in ("number", "date") and raw.dtype == pl.String:
-        raw = parse_text(stripped(raw), column.kind, spelling)
-        raw = raw.dt.replace_time_zone("UTC") if column.kind == "date" else raw
-    elif column.kind == "number" and spelling.missing and raw.dtype.is_numeric():
-        raw = without_marked_numbers(raw, spelling.missing)
-    if column.kind == "number" and raw.dtype.is_float():
-        check_finite(raw.name, raw.to_numpy())
-    return raw.alias(column.name)
+def typed_column(
+    column: Column, raw: pl.Series, *, strict: bool = False, is_target: bool = False
+) -> pl.Series:
+    """Numbers and dates, read as the schema spells them. Other cells stay as they are.
+
+    A number column that has levels becomes a struct of each cell's number and the rest of its
+    text, which an `Extractor` takes. In a target or a weight, a cell without one number is null,
+    and one in another unit is refused. `strict` refuses every odd cell.
+    """
+    return _typed(column, raw, strict, is_target)[0]
+
+
+def _typed(
+    column: Column, raw: pl.Series, strict: bool, is_target: bool
+) -> tuple[pl.Series, Findings | None]:
+    """Also gives the odd cells that the column's levels do not account for."""
+    if column.kind not in ("number", "date"):
+        return raw.alias(column.name), None
+    cells = raw.cast(pl.Float64) if _is_plain(column, raw) else raw
+    values, rests, found = measured(cells, column.kind, column.spelling)
+    found.check(strict, is_target)
+    if column.kind == "date" and raw.dtype == pl.String:
+        values = values.dt.replace_time_zone("UTC")
+    elif is_target and len(found.rows):
+        values = values.scatter(found.rows, None)
+    elif column.levels and rests is not None:
+        values = pl.DataFrame({"number": values, REST: rests}).to_struct()
+        odd, levels = rests.drop_nulls(), Levels(column.levels)
+        known = odd.is_in([rest for rest in odd.unique() if levels.code(rest)])
+        found = replace(found, rows=found.rows[~known.to_numpy()])
+    return values.alias(column.name), found

@@ -1,6 +1,6 @@
 """One column of any library, as a NumPy array.
 
-Arrays and pandas frames get here without Polars, whose threads do not survive a fork.
+Arrays, pandas frames and Arrow tables get here without Polars, whose threads do not survive a fork.
 """
 
 import datetime
@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from rosenblatt.model.schema import Kind, Spelling
+from rosenblatt.model.schema import REST, Kind, Spelling
+from rosenblatt.tables import dates
 from rosenblatt.tables.calendar import summer_offset
-from rosenblatt.tables.errors import CellError, rows_mapped
-from rosenblatt.tables.words import as_text, is_missing
+from rosenblatt.tables.numbers import read_number
+from rosenblatt.tables.odd import NO_ROWS, Findings, infinite_rows
+from rosenblatt.tables.words import MISSING, as_text, is_missing
 
 if TYPE_CHECKING:
     import polars as pl
@@ -34,6 +36,8 @@ class Cells:
     - date: ``datetime64[us]``, in UTC if `utc_offset` is known, else on an unnamed clock.
     - text, or category where the library's type says so: positions in `labels`. Labels may
       repeat or be unused, and the empty one is missing.
+
+    Numbers that were read from text may have a `rest`: what else each cell held.
     """
 
     name: str
@@ -41,6 +45,7 @@ class Cells:
     values: np.ndarray
     labels: Sequence[str] = field(default=())
     utc_offset: int | None = None
+    rest: "Cells | None" = None
 
     def as_labels(self) -> "Cells":
         """The same column in the form of a category."""
@@ -59,32 +64,41 @@ class Cells:
 
     def text(self) -> "pl.Series":
         """Text cells as a Polars series, null where missing."""
-        return self._label_series().gather(self.values)
-
-    def parsed(self, kind: Kind, spelling: Spelling, remedy: str = "") -> "Cells":
-        """Text cells read as numbers or dates, each distinct one once."""
-        from rosenblatt.tables.spelling import parse_text
-
-        used = np.flatnonzero(np.bincount(self.values))
-        with rows_mapped(lambda label: int(np.argmax(self.values == used[label]))):
-            read = parse_text(self._label_series().gather(used), kind, spelling, remedy)
-        cells = _from_polars(self.name, read)
-        by_label = np.zeros(len(self.labels), cells.values.dtype)
-        by_label[used] = cells.values
-        offset = spelling.utc_offset if kind == "date" else None
-        return replace(cells, values=by_label[self.values], utc_offset=offset)
-
-    def _label_series(self) -> "pl.Series":
         import polars as pl
 
         name = self.name.lstrip("^") if self.name.endswith("$") else self.name
-        return pl.Series(name, [label or None for label in self.labels], pl.String)
+        labels = pl.Series(name, [label or None for label in self.labels], pl.String)
+        return labels.gather(self.values)
 
+    def measured(self, kind: Kind, spelling: Spelling) -> tuple["Cells", Findings]:
+        """The column as numbers or dates, each distinct text read once; and its odd cells."""
+        cells, rows = self, NO_ROWS
+        if self.form in ("text", "category"):
+            cells, odd = self._as_dates(spelling) if kind == "date" else self._as_numbers(spelling)
+            rows = np.flatnonzero(np.take(odd, self.values)) if any(odd) else rows
+        elif kind == "date" and self.form == "number" and spelling.date_numbers:
+            cells = Cells(self.name, "date", dates.from_numbers(self.values, spelling.date_numbers))
+            rows = np.flatnonzero(np.isnat(cells.values) & (self.values == self.values))
+        infinite = infinite_rows(cells.values)
+        return cells, Findings(self.name, kind, spelling, rows, infinite, self._text_at)
 
-def check_finite(name: str, values: np.ndarray) -> None:
-    if values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
-        problem = "the number is infinite (a missing one would be NaN)"
-        raise CellError(name, int(infinite.argmax()), problem)
+    def _as_numbers(self, spelling: Spelling) -> tuple["Cells", list[bool]]:
+        values, rests = zip(*(read_number(text, spelling) for text in self.labels), strict=True)
+        odd, rest = list(map(bool, rests)), None
+        if any(odd):
+            rest = _factorized(self.name, list(rests), ".")
+            rest = replace(rest, values=rest.values[self.values])
+        return Cells(self.name, "number", np.array(values)[self.values], rest=rest), odd
+
+    def _as_dates(self, spelling: Spelling) -> tuple["Cells", list[bool]]:
+        missing = MISSING.union(spelling.missing)
+        texts = ["" if text.lower() in missing else text for text in self.labels]
+        times = dates.read_dates(texts, spelling)
+        odd = (np.isnat(times) & np.fromiter(map(bool, texts), bool, len(texts))).tolist()
+        return Cells(self.name, "date", times[self.values], utc_offset=spelling.utc_offset), odd
+
+    def _text_at(self, row: int) -> str:
+        return self.labels[self.values[row]] if self.labels else as_text(self.values[row])
 
 
 def is_from(library: str, value: Any, *types: str) -> bool:
@@ -100,9 +114,7 @@ def to_cells(name: str, column: Any, decimal: str = ".") -> Cells:
     if is_from("pandas", column, "Series", "Index", "Categorical"):
         return _from_pandas(name, column, decimal)
     if is_from("pyarrow", column, "Array", "ChunkedArray"):
-        import polars as pl
-
-        return _from_polars(name, pl.Series(column))
+        return _from_arrow(name, column, decimal)
     if isinstance(column, np.ndarray):
         return _from_numpy(name, column, decimal)
     return _from_objects(name, list(column), decimal)
@@ -160,6 +172,31 @@ def _from_pandas(name: str, column: Any, decimal: str) -> Cells:
     return _from_objects(name, array.tolist(), decimal)
 
 
+def _from_arrow(name: str, column: Any, decimal: str) -> Cells:
+    import pyarrow as pa
+    import pyarrow.compute
+
+    types, dtype = pa.types, column.type
+    if types.is_dictionary(dtype):
+        return replace(
+            _from_arrow(name, column.cast(dtype.value_type), decimal).as_labels(), form="category"
+        )
+    if types.is_string(dtype) or types.is_large_string(dtype):
+        distinct = column.drop_null().unique()
+        codes = pa.compute.index_in(column, distinct).fill_null(-1).to_numpy()
+        return _labelled(name, "text", codes, distinct.to_pylist(), decimal)
+    if types.is_timestamp(dtype) and dtype.tz:
+        both = (column, pa.compute.local_timestamp(column))
+        return _zoned(name, *(np.asarray(times).astype("datetime64[us]") for times in both))
+    if types.is_nested(dtype):
+        raise _nested(name, dtype)
+    values = np.asarray(column)
+    # Beside a null, integers become floats, which would merge long codes.
+    if types.is_integer(dtype) and column.null_count and (np.abs(values) > 2**53).any():
+        return _from_objects(name, column.to_pylist(), decimal)
+    return _from_numpy(name, values, decimal)
+
+
 def _labelled(name: str, form: Any, codes: np.ndarray, values: list[Any], decimal: str) -> Cells:
     """Cells from positions in `values`, where -1 is missing."""
     labels = ["", *(as_text(value, decimal) for value in values)]
@@ -178,6 +215,9 @@ def _from_polars(name: str, series: "pl.Series") -> Cells:
     series, dtype = series.alias(""), series.dtype
     if isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
         return _from_polars_text(name, series)
+    if isinstance(dtype, pl.Struct) and series.struct.fields == ["number", REST]:
+        number, rest = (_from_polars(name, part) for part in series.struct.unnest())
+        return replace(number, rest=rest)  # as `typed_column` gives them
     if dtype.is_nested():
         raise _nested(name, dtype)
     if dtype.is_integer() and series.has_nulls() and (series.cast(pl.Float64).abs() > 2**53).any():

@@ -1,6 +1,6 @@
 """The error for a cell that cannot be read, which knows where the cell is."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -25,14 +25,28 @@ class CellError(ValueError):
         return f"{where}: {self.problem}. {_REMEDIES.get(self.remedy, '')}".rstrip()
 
 
+def summary(problems: Sequence[object]) -> str:
+    """One message for all the problems of a table."""
+    if len(problems) == 1:
+        return str(problems[0])
+    lines = "".join(f"\n  {problem}" for problem in problems)
+    return f"{len(problems):,} columns have problems:{lines}"
+
+
+def refuse(errors: Sequence[CellError]) -> None:
+    """Raise all of these at once, if there are any."""
+    if errors:
+        raise errors[0] if len(errors) == 1 else ValueError(summary(errors))
+
+
 @contextmanager
-def rows_mapped(true_row: Callable[[int], int]) -> Iterator[None]:
-    """Correct the row of an error raised on a selection of a column's cells."""
+def collected(errors: list[CellError], remedy: str = "") -> Iterator[None]:
+    """Keep an error for later, so that one run finds them all. `remedy` is for one without."""
     try:
         yield
     except CellError as error:
-        error.row = int(true_row(error.row))
-        raise
+        error.remedy = error.remedy or remedy
+        errors.append(error)
 
 
 def shown(text: str) -> str:

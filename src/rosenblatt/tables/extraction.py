@@ -1,70 +1,78 @@
 """From a raw table to the numbers and codes that its schema defines."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from rosenblatt.model.schema import Column, Schema
 from rosenblatt.tables.calendar import calendar_parts
-from rosenblatt.tables.cells import Cells, check_finite, is_from
-from rosenblatt.tables.errors import CellError
-from rosenblatt.tables.frames import Table, open_table
+from rosenblatt.tables.cells import Cells, is_from
+from rosenblatt.tables.errors import CellError, collected, refuse
+from rosenblatt.tables.frames import Table, open_table, series_row
 from rosenblatt.tables.levels import Levels
 from rosenblatt.tables.names import locate_columns
 from rosenblatt.tables.rows import Unusual, cell_reader
 from rosenblatt.tables.words import MISSING, TRUTH
 
+#: Counts of cells by column and by fault, which is "unseen" or "unreadable".
+Tally = Counter[tuple[str, str]]
+
 
 class Extractor:
     """Turns tables into float64 arrays of shape (n_rows, len(schema.features)).
 
-    A missing number is NaN, and a category is its code. Columns are selected by name, or by
-    position where the table or the schema has no names. `owner` is named in errors.
+    A missing number is NaN, an infinite one is its column's `beyond`, and a category is its code.
+    Columns are selected by name, or by position where the table or the schema has no names.
+    `owner` is named in errors. If `strict`, odd and infinite cells are refused.
     """
 
-    def __init__(self, schema: Schema, owner: str = "the model") -> None:
+    def __init__(self, schema: Schema, owner: str = "the model", strict: bool = False) -> None:
         self.schema = schema
         self.owner = owner
+        self.strict = strict
         self._names = [column.name for column in schema.used]
         self._positions = [at for at, c in enumerate(schema.columns) if c.kind != "ignored"]
         self._levels = [Levels(column.levels) for column in schema.used]
-        self._readers = list(map(cell_reader, schema.used, self._levels))
-        self._only_numbers = all(column.kind == "number" for column in schema.used)
+        pairs = zip(schema.used, self._levels, strict=True)
+        self._readers = [cell_reader(column, levels, strict) for column, levels in pairs]
+        self._only_numbers = all(c.kind == "number" and not c.levels for c in schema.used)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Extractor, (self.schema, self.owner)
+        return Extractor, (self.schema, self.owner, self.strict)
 
-    def __call__(self, table: Any) -> np.ndarray:
-        """The features of each row, in a new array that may be in either memory order."""
+    def __call__(self, table: Any, tally: Tally | None = None) -> np.ndarray:
+        """The features of each row, in a new array that may be in either memory order.
+
+        `tally` gains, under ``(name, "unseen")``, a category's cells that are in no level, and
+        under ``(name, "unreadable")``, any other column's cells with text that the model ignores.
+        """
         if self._only_numbers and (numbers := self._from_array(table)) is not None:
             return numbers
         try:
-            return self._from_row(table)
+            return self._from_row(table, tally)
         except (Unusual, KeyError, OverflowError):
             pass
         opened = open_table(table)
         features = np.empty((len(self.schema.features), opened.n_rows))
-        start = 0
+        start, errors = 0, list[CellError]()
         for column, levels, cells in self._select(opened):
-            for values in _features(column, levels, cells):
-                features[start] = values
-                start += 1
+            with collected(errors):
+                parts, unused = _features(column, levels, cells, self.strict)
+                for values in parts:
+                    features[start] = values
+                    start += 1
+                if unused and tally is not None:
+                    tally[_fault(column)] += unused
+        refuse(errors)
         return features.T
 
     def unseen(self, table: Any) -> dict[str, int]:
         """For each column that has any, the count of cells in no level (or too rare a one)."""
-        counts = {}
-        for column, levels, cells in self._select(open_table(table), ("category", "boolean")):
-            cells = cells.as_labels()
-            if column.kind == "category":
-                new = [bool(label) and not levels.code(label) for label in cells.labels]
-            else:
-                known = MISSING.union(TRUTH, column.spelling.missing)
-                new = [label.lower() not in known for label in cells.labels]
-            if any(new) and (count := int(np.take(new, cells.values).sum())):
-                counts[column.name] = count
-        return counts
+        self(table, tally := Tally())
+        labelled = {c.name for c in self.schema.used if c.kind in ("category", "boolean")}
+        return {name: count for (name, _), count in tally.items() if name in labelled}
 
     def _from_array(self, table: Any) -> np.ndarray | None:
         """A numeric array needs no conversion column by column."""
@@ -76,10 +84,12 @@ class Extractor:
         numbers = (table if whole else table[:, self._positions]).astype(np.float64, copy=whole)
         return None if np.isinf(numbers).any() else numbers
 
-    def _from_row(self, table: Any) -> np.ndarray:
+    def _from_row(self, table: Any, tally: Tally | None) -> np.ndarray:
         features: list[float] = []
-        for read, cell in zip(self._readers, self._single_row(table), strict=True):
-            read(cell, features)
+        cells = zip(self._readers, self._single_row(table), self.schema.used, strict=True)
+        unused = [column for read, cell, column in cells if read(cell, features)]
+        if unused and tally is not None:
+            tally.update(map(_fault, unused))
         return np.array([features], dtype=np.float64)
 
     def _single_row(self, table: Any) -> list[Any]:
@@ -91,14 +101,11 @@ class Extractor:
             return [row[at] for at in self._positions]
         raise Unusual
 
-    def _select(
-        self, table: Table, kinds: Sequence[str] = ()
-    ) -> Iterator[tuple[Column, Levels, Cells]]:
+    def _select(self, table: Table) -> Iterator[tuple[Column, Levels, Cells]]:
         for column, levels, at in zip(
             self.schema.used, self._levels, self._locate(table), strict=True
         ):
-            if not kinds or column.kind in kinds:
-                yield column, levels, table.cells(at, column.spelling.decimal)
+            yield column, levels, table.cells(at, column.spelling.decimal)
 
     def _locate(self, table: Table) -> list[int]:
         if table.named and self.schema.named:
@@ -125,6 +132,8 @@ def _only_row(table: Any) -> Any:
         return table[0].tolist() if plain else None
     if is_from("polars", table, "DataFrame") and len(table) == 1:
         return table.row(0, named=True)
+    if is_from("pandas", table, "Series"):
+        return series_row(table)
     if is_from("pandas", table, "DataFrame") and len(table) == 1:
         names, cells = table.columns.tolist(), table.to_numpy(object)[0].tolist()
         if names == list(range(len(names))):
@@ -134,33 +143,57 @@ def _only_row(table: Any) -> Any:
     return None
 
 
-def _features(column: Column, levels: Levels, cells: Cells) -> Iterator[np.ndarray]:
+def _fault(column: Column) -> tuple[str, str]:
+    return column.name, "unseen" if column.kind == "category" else "unreadable"
+
+
+def _features(
+    column: Column, levels: Levels, cells: Cells, strict: bool
+) -> tuple[list[np.ndarray | int], int]:
+    """The values of ``column.features``, and how many cells had text that the model ignores."""
     if column.kind == "category":
+        codes, unseen = _codes(levels, cells.as_labels())
+        return [codes], unseen
+    if column.kind == "boolean":
+        if cells.form == "boolean":
+            return [cells.values], 0
         cells = cells.as_labels()
-        yield np.array([levels.code(label) for label in cells.labels], np.float64).take(
-            cells.values
-        )
-    elif column.kind == "boolean" and cells.form == "boolean":
-        yield cells.values
-    elif column.kind == "boolean":
-        cells = cells.as_labels()
-        yield np.array([TRUTH.get(label.lower(), np.nan) for label in cells.labels])[cells.values]
-    else:
-        if cells.form in ("text", "category"):
-            cells = cells.parsed(column.kind, column.spelling)
-        values = _measured(column, cells)
-        yield values
-        yield from _calendar_features(column, values)
+        words = [label.lower() for label in cells.labels]
+        known = MISSING.union(TRUTH, column.spelling.missing)
+        truth = np.array([TRUTH.get(word, np.nan) for word in words])
+        return [truth[cells.values]], _count(cells, [word not in known for word in words])
+    cells, found = cells.measured(column.kind, column.spelling)
+    found.check(strict)
+    values = _values(column, cells)
+    if len(found.infinite):
+        values = np.nan_to_num(values.astype(np.float64), True, np.nan, *column.beyond[::-1])
+    if not column.levels:
+        return [values, *_calendar_features(column, values)], len(found.rows)
+    if cells.rest is None:
+        return [values, levels.code("")], 0
+    codes, unseen = _codes(levels, cells.rest)
+    return [values, codes], unseen
 
 
-def _measured(column: Column, cells: Cells) -> np.ndarray:
+def _codes(levels: Levels, cells: Cells) -> tuple[np.ndarray, int]:
+    """Each cell's code, and how many cells that are not missing have none."""
+    codes = [levels.code(label) for label in cells.labels]
+    new = [bool(label) and not code for label, code in zip(cells.labels, codes, strict=True)]
+    return np.array(codes, np.float64).take(cells.values), _count(cells, new)
+
+
+def _count(cells: Cells, marked: list[bool]) -> int:
+    """How many cells have one of the marked labels."""
+    return int(np.count_nonzero(np.take(marked, cells.values))) if any(marked) else 0
+
+
+def _values(column: Column, cells: Cells) -> np.ndarray:
     """The numbers, or the seconds of the dates."""
     is_date = cells.form == "date"
     values = cells.seconds(column.spelling.utc_offset) if is_date else cells.values
     if is_date != (column.kind == "date") and (present := values == values).any():
         problem = f"there is a {cells.form} where training had a {column.kind}"
         raise CellError(cells.name, int(present.argmax()), problem)
-    check_finite(cells.name, values)
     return values
 
 

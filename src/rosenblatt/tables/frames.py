@@ -83,6 +83,8 @@ def _open(table: Any) -> Table:
         named = labels != list(range(len(labels)))
         names = list(map(str, labels)) if named else positional_names(len(labels))
         return Table(names, named, len(table), lambda position: table[labels[position]])
+    if is_from("pandas", table, "Series") and (row := series_row(table)) is not None:
+        return _open_dict({name: [cell] for name, cell in row.items()})
     if is_from("pyarrow", table, "Table", "RecordBatch"):
         return Table(table.column_names, True, table.num_rows, table.column)
     if isinstance(table, list | tuple):
@@ -101,6 +103,12 @@ def _open(table: Any) -> Table:
 
         return _open(pl.DataFrame(table))
     return _open_array(table if np.ma.isMaskedArray(table) else np.asarray(table))
+
+
+def series_row(series: Any) -> dict[str, Any] | None:
+    """A pandas Series as one row. None unless its labels are names: it may well be a column."""
+    row = dict(zip(series.index.tolist(), series.tolist(), strict=True))
+    return row if len(row) == len(series) and set(map(type, row)) == {str} else None
 
 
 def _open_array(array: np.ndarray) -> Table:

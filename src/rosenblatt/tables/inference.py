@@ -1,6 +1,8 @@
 """Decide what each column of a training table is."""
 
 import re
+import sys
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
@@ -8,15 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from rosenblatt.model.schema import CALENDAR_LIMITS, Column, Schema, Spelling
+from rosenblatt.model.schema import CALENDAR_LIMITS, Column, Kind, Schema, Spelling
+from rosenblatt.tables import dates
 from rosenblatt.tables.calendar import calendar_parts
-from rosenblatt.tables.cells import Cells, check_finite
+from rosenblatt.tables.cells import Cells
+from rosenblatt.tables.errors import CellError, collected, refuse
 from rosenblatt.tables.frames import open_table
 from rosenblatt.tables.names import find_columns, listed
+from rosenblatt.tables.odd import OddCells
 from rosenblatt.tables.words import TRUTH, are_booleans, mostly_digit_led
 
 MAX_LEVELS = 10_000
 MIN_COUNT = 3
+#: Spellings in another case that together make up no more of a level than this are slips.
+_SLIPS = 0.1
 _COUNTER = "row counter"
 ID_NAME = re.compile(r"(?i:|#|no\.?|i|idx|index|row.*|unnamed: 0|(.*[\W_])?id)|.*[a-z]I[Dd]")
 
@@ -30,6 +37,8 @@ def infer_schema(
     min_count: int = MIN_COUNT,
     spellings: Mapping[str, Spelling] | None = None,
     positions: np.ndarray | None = None,
+    strict: bool = False,
+    notes: list[str] | None = None,
 ) -> Schema:
     """Type every column of a table, and find the levels of its categories.
 
@@ -46,9 +55,13 @@ def infer_schema(
         How often a level must occur to get a code of its own.
     spellings : dict, optional
         How the file that the table came from spelt each column. The text columns named here
-        have been typed already, and stay text.
+        have been typed already: they stay text, or are numbers if their spelling is `mixed`.
     positions : ndarray, optional
         If the table is a sample, its rows' rising positions in the whole.
+    strict : bool
+        Whether to refuse odd and infinite cells among numbers and dates.
+    notes : list, optional
+        Gains a sentence for each column that has such cells, unless `spellings` names it.
     """
     opened = open_table(table)
     forced = forced_columns(categorical, opened.names)
@@ -61,21 +74,30 @@ def infer_schema(
         for at, column in cells.items()
         if column.form == "text" and at not in forced and column.name not in spelt
     }
-    for at, (typed, spelling) in _type_text(untyped).items():
-        cells[at], spelt[typed.name] = typed, spelling
+    errors: list[CellError] = []
+    kinds = _type_text(untyped, errors)
 
-    columns = []
+    columns, odd = [], OddCells()
     for at, name in enumerate(opened.names):
         if at in ignored:
             columns.append(Column(name, "ignored", reason="on request"))
             continue
-        column = _describe(
-            cells[at].as_labels() if at in forced else cells[at],
-            spelt.get(name, Spelling()),
-            min_count,
-            positions,
-        )
+        typed = cells[at].as_labels() if at in forced else cells[at]
+        kind, spelling = kinds.get(at) or _own_type(typed, spelt.get(name, Spelling()))
+        if kind == "boolean" and typed.form == "text":
+            truth = np.array([TRUTH.get(label.lower(), np.nan) for label in typed.labels])
+            typed = Cells(name, "boolean", truth[typed.values])
+        elif kind in ("number", "date"):
+            typed, found = typed.measured(kind, spelling)
+            with collected(errors, "stray"):
+                found.check(strict)
+            if name not in spelt:
+                odd.add(found, "mixed", lambda row: f"row {row}")
+        column = _describe(typed, spelling, min_count, positions)
         columns.append(replace(column, reason="") if at in kept else column)
+    refuse(errors)
+    if notes is not None:
+        notes += odd.notes()
     return Schema(_leave_out(columns, opened.n_rows), opened.named)
 
 
@@ -98,23 +120,35 @@ def _leave_out(columns: list[Column], n_rows: int) -> tuple[Column, ...]:
     return tuple(Column(c.name, "ignored", reason=c.reason) if c.reason else c for c in columns)
 
 
-def _type_text(columns: dict[int, Cells]) -> dict[int, tuple[Cells, Spelling]]:
-    """Convert the text columns that hold booleans, numbers or dates."""
-    typed, candidates = {}, {}
+def _type_text(
+    columns: dict[int, Cells], errors: list[CellError]
+) -> dict[int, tuple[Kind, Spelling]]:
+    """The kinds of those text columns that may hold booleans, numbers or dates."""
+    kinds: dict[int, tuple[Kind, Spelling]] = {}
+    candidates = {}
     for at, cells in columns.items():
         if are_booleans(cells.labels):
-            truth = np.array([TRUTH.get(label.lower(), np.nan) for label in cells.labels])
-            typed[at] = Cells(cells.name, "boolean", truth[cells.values]), Spelling()
+            kinds[at] = "boolean", Spelling()
         elif mostly_digit_led(dict(islice(_count_labels(cells).items(), 500))):
             candidates[at] = cells
     if candidates:
         from rosenblatt.tables.spelling import detect_types
 
-        types = detect_types([cells.text() for cells in candidates.values()])
-        for (at, cells), (kind, spelling) in zip(candidates.items(), types, strict=True):
-            if kind != "category":
-                typed[at] = cells.parsed(kind, spelling, "stray"), spelling
-    return typed
+        types = detect_types([cells.text() for cells in candidates.values()], errors)
+        kinds.update(zip(candidates, types, strict=True))
+    for at, (kind, spelling) in kinds.items():
+        if kind == "number" and dates.has_date_name(columns[at].name):
+            kinds[at] = _own_type(columns[at].measured(kind, spelling)[0], spelling)
+    return kinds
+
+
+def _own_type(cells: Cells, spelling: Spelling) -> tuple[Kind, Spelling]:
+    """The kind of a column that is typed already. Numbers under a date's name may be dates."""
+    if cells.form == "text" or cells.form == "category":
+        return "number" if spelling.mixed and cells.form == "text" else "category", spelling
+    if cells.form == "number" and (form := dates.number_form(cells.name, cells.values, spelling)):
+        return "date", replace(spelling, date_numbers=form)
+    return cells.form, spelling
 
 
 def _describe(
@@ -129,9 +163,26 @@ def _describe(
         calendar = _varying_calendar(seconds + spelling.utc_offset, min_count)
         return Column(cells.name, "date", (), _flat(seconds), spelling, calendar)
     values = np.ascontiguousarray(cells.values)
-    check_finite(cells.name, values)
     reason = _flat(values) or (_COUNTER if is_counter(cells.name, values, positions) else "")
-    return Column(cells.name, cells.form, reason=reason, spelling=spelling)
+    if cells.form == "boolean":
+        return Column(cells.name, "boolean", reason=reason, spelling=spelling)
+    levels: tuple[str, ...] = ()
+    if cells.rest and (rests := _count_labels(cells.rest)).keys() - {""}:
+        # The usual cell is always a level, so that rare odd ones share a code of their own.
+        levels = ("", *filter(None, _common(rests, min_count)))
+        reason = reason if len(rests) == 1 else ""
+    spelling = replace(spelling, mixed=bool(levels))
+    return Column(cells.name, "number", levels, reason, spelling, beyond=_beyond(values))
+
+
+def _beyond(values: np.ndarray) -> tuple[float, float]:
+    """As far outside the range of the finite values as that range is wide."""
+    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    if not np.isfinite([low, high]).all():
+        finite = values[np.isfinite(values)]
+        low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0, 0)
+    width = (high - low) or abs(high) or 1.0
+    return max(low - width, -sys.float_info.max), min(high + width, sys.float_info.max)
 
 
 def _flat(values: np.ndarray) -> str:
@@ -188,7 +239,22 @@ def _describe_category(cells: Cells, min_count: int) -> Column:
     elif present >= 10 and distinct > 0.9 * present:
         reason = "near-unique text, such as an ID"
     # In a table so small that no level is common, the commonest ones must do.
-    least = min(min_count, max(counts.values()))
+    return Column(
+        cells.name, "category", _common(counts, min(min_count, max(counts.values()))), reason
+    )
+
+
+def _common(counts: Mapping[str, int], least: int) -> tuple[str, ...]:
+    """The levels, commonest first. A slip in another case is none, so it matches its level."""
     common = sorted(label for label, count in counts.items() if count >= least)
     common.sort(key=counts.__getitem__, reverse=True)
-    return Column(cells.name, "category", tuple(common[:MAX_LEVELS]), reason)
+    totals: Counter[str] = Counter()
+    usual: dict[str, str] = {}
+    for label in common:
+        totals[label.casefold()] += counts[label]
+        usual.setdefault(label.casefold(), label)
+    merged = {key for key, label in usual.items() if counts[label] >= (1 - _SLIPS) * totals[key]}
+    levels = [
+        label for label in common if (key := label.casefold()) not in merged or usual[key] == label
+    ]
+    return tuple(levels[:MAX_LEVELS])

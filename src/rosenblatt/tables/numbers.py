@@ -1,118 +1,140 @@
-"""Numbers as people write them: 1,234.5, 1.234,5, (12), 81%, $5, 12 kg, 10:30."""
+"""Numbers as people write them: 1,234.5, 1.234,5, (12), 81%, $5, 12 kg, 10:30, 1h 5m.
 
+A cell is its number, if it has one, and the rest of its text. This is plain Python, because the
+threads of Polars do not survive a fork.
+"""
+
+import math
 import re
-
-import polars as pl
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
 
 from rosenblatt.model.schema import Spelling
-from rosenblatt.tables.words import CLOCK, CURRENCY
+from rosenblatt.tables.durations import are_durations, duration_seconds
+from rosenblatt.tables.words import CURRENCY, MISSING, tidy
 
-_SUFFIX = rf" ?(?:%|{CURRENCY}|°[CF]?|[kmc]?[gm]|lbs?)| [\p{{L}}][\p{{L}}/²³]{{0,11}}\.?"
-_UNIT = rf"^[-+(]? ?({CURRENCY})|[0-9)]({_SUFFIX})\)?$"
+#: The unit of times of day and of durations, which are read as seconds.
+SECONDS = ":"
 
 
 def _pattern(decimal: str) -> str:
-    group = "[, ']" if decimal == "." else "[. ']"
-    # The second kind of grouping is the Indian one: 12,34,567.
-    whole = (
-        rf"[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
-    )
-    if decimal == ",":
-        whole = whole.rpartition("|")[0]
-    mark = re.escape(decimal)
-    return rf"^[-+]?(?:(?:{whole})(?:{mark}[0-9]*)?|{mark}[0-9]+)(?:[eE][-+]?[0-9]+)?$"
+    if decimal == ".":
+        # The second kind of grouping is the Indian one: 12,34,567.
+        grouped = "(?:[, '][0-9]{3})+|(?:,[0-9]{2})+,[0-9]{3}"
+    else:
+        grouped = "(?:[. '][0-9]{3})+"
+    whole, mark = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:{grouped})", re.escape(decimal)
+    return rf"[-+]?(?:(?:{whole})(?:{mark}[0-9]*)?|{mark}[0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
-_PATTERNS = {decimal: _pattern(decimal) for decimal in ".,"}
+#: By decimal mark: a well-formed number, and what turns it into one that `float` reads.
+PATTERNS = {decimal: _pattern(decimal) for decimal in ".,"}
+MARKS = {decimal: {" ": "", "'": "", ",": "", ".": ""} | {decimal: "."} for decimal in ".,"}
+#: A run of digits and marks, which may or may not be well formed.
+DIGITS = r"(?:[0-9]+(?:[.,'][0-9]+| [0-9]{3}\b)*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?"
+ASCII = {chr(0xFEE0 + ord(sign)): sign for sign in "0123456789.,-+%()"}
+ASCII |= dict.fromkeys("\u00a0\u202f\u2009", " ") | {"−": "-", "–": "-", "’": "'"}
+
+_WELL_FORMED = {decimal: re.compile(pattern) for decimal, pattern in PATTERNS.items()}
+_MARKS = {decimal: str.maketrans(marks) for decimal, marks in MARKS.items()}
+_ASCII = str.maketrans(ASCII)
+_CURRENCY = re.compile(CURRENCY)
+# The 5 of i5 is part of a word.
+_FIRST_NUMBER = re.compile(rf"(^[-+] ?)?({CURRENCY} ?)?(?:(?(2)|(?<![\w.,]))({DIGITS}))")
+_ACCOUNTED = re.compile(r"\(([0-9.,].*)\)|([0-9.,].*)-")
+_INFINITE = re.compile(r"(?ai)[-+]?inf(?:inity)?")
+_UNIT = re.compile(r"[^\s\d]{1,12}|[a-z./]{1,8} [a-z.]{1,8}|(?i:sq\.? [a-z.]{1,8})")
 
 
-def _normal(text: pl.Series) -> pl.Series:
-    """Use ASCII for digits, spaces, minus signs and apostrophes."""
-    if not text.str.contains(r"[^ -~]").any():
-        return text
-    wide = {chr(0xFEE0 + ord(sign)): sign for sign in "0123456789.,-+%()"}
-    spaces = dict.fromkeys("\u00a0\u202f\u2009", " ")
-    return text.str.replace_many({**wide, **spaces, "−": "-", "–": "-", "’": "'"})
+def read_number(text: str, spelling: Spelling) -> tuple[float, str]:
+    """The number of a cell without padding, or NaN; and its text beyond that and the usual unit."""
+    if spelling.missing and text.lower() in spelling.missing:
+        return math.nan, ""
+    value, rest = _split(text if text.isascii() else text.translate(_ASCII), spelling)
+    if value != value:
+        return value, "" if text.lower() in MISSING else tidy(text)
+    if spelling.missing and value in marked_numbers(spelling.missing):
+        return math.nan, ""
+    return value, rest
 
 
-def _bare(text: pl.Series, unit: str) -> pl.Series:
+def marked_numbers(missing: tuple[str, ...]) -> list[float]:
+    """Those markers of a missing cell that are numbers, such as -999."""
+    numbers = []
+    for marker in missing:
+        with suppress(ValueError):
+            numbers.append(float(marker))
+    return numbers
+
+
+def _split(text: str, spelling: Spelling) -> tuple[float, str]:
+    unit, decimal = spelling.unit, spelling.decimal
+    if unit == SECONDS:
+        return duration_seconds(text), ""
+    well_formed = _WELL_FORMED[decimal].fullmatch
+    bare = text if not unit and well_formed(text) else _bare(text, unit)
+    if well_formed(bare):
+        value = _value(bare, decimal)
+        if unit != "%":
+            return value, ""
+        # Among percentages a bare 0.5 is a fraction, but a bare 50 may be either.
+        if "%" in text:
+            return _value(bare, decimal, percent=True), ""
+        return (value, "") if abs(value) <= 1 else (value / 100, "without %")
+    if _INFINITE.fullmatch(bare):
+        return float(bare), ""
+    found = _FIRST_NUMBER.search(text)
+    if not found or not well_formed(found[3]):
+        return math.nan, ""
+    value = _value((found[1] or "") + found[3], decimal, percent=unit == "%")
+    before, after = text[: found.start()] + (found[2] or ""), text[found.end() :]
+    return value, tidy(f"{before.strip()} {after.strip()}")
+
+
+def _value(number: str, decimal: str, percent: bool = False) -> float:
+    digits = number.translate(_MARKS[decimal])
+    if not percent:
+        return float(digits)
+    # Shifting the point in the text gives exactly the number that 0.815 would.
+    return float(digits) / 100 if "e" in digits.lower() else float(digits + "e-2")
+
+
+def _bare(text: str, unit: str) -> str:
     """Remove the unit, and put the sign of accountants' (12) and 12- in front."""
-    sign = re.escape(unit).replace("\\ ", " ") if unit else CURRENCY
-    if re.fullmatch(CURRENCY, unit):
-        text = text.str.replace(rf"^(?:{sign} *-|- *{sign})$", "0")  # the accounting format's zero
-    text = text.str.replace(rf" *{sign} *", "")
-    if text.str.contains(r"[-)]$").any():
-        text = text.str.replace(r"^(?:\(([0-9.,].*)\)|([0-9.,].*)-)$", "-${1}${2}")
+    sign = unit or ((currency := _CURRENCY.search(text)) and currency[0])
+    if sign and sign in text:
+        before, _, after = (part.strip(" ") for part in text.partition(sign))
+        if before + after == "-" and _CURRENCY.fullmatch(unit):
+            return "0"  # the accounting format's zero
+        if not (before[-1:].isdigit() and after[:1].isdigit()):
+            text = before + after
+    if text.endswith(("-", ")")) and (accounted := _ACCOUNTED.fullmatch(text)):
+        return f"-{accounted[1] or accounted[2]}"
     return text
 
 
-def find_unit(text: pl.Series) -> str:
-    """The commonest unit beside the numbers, ":" for times of day, or the empty string."""
-    text = _normal(text)
-    if (text.str.contains(f"^{CLOCK}$").sum() or 0) * 2 > text.count():
-        return ":"
-    found = text.str.extract_groups(_UNIT).struct.unnest()
-    units = found[:, 0].fill_null(found[:, 1]).drop_nulls().str.strip_chars()
-    if units.is_empty():
-        return ""
-    unit = units.mode().sort()[0]
-    # A word beside a few numbers is a stray; beside most, it is their unit.
-    is_sign = unit == "%" or re.fullmatch(CURRENCY, unit)
-    return unit if is_sign or (units == unit).sum() * 2 > text.count() else ""
+def is_unit(rest: str) -> bool:
+    """Whether the text beside a number is short enough for a unit, unlike High Street."""
+    return _UNIT.fullmatch(rest) is not None
 
 
-def decimal_evidence(text: pl.Series, unit: str) -> tuple[int, int, pl.Series]:
-    """Count the cells that need a decimal point, and a comma; mark those either would read."""
-    marked = text.str.contains("[.,，．]")
-    if not marked.any():
-        return 0, 0, marked
-    bare = _bare(_normal(text), unit)
-    point, comma = (bare.str.contains(_PATTERNS[decimal]) for decimal in ".,")
-    either = point & comma & bare.str.contains("[.,]")
-    return int((point & ~comma).sum()), int((comma & ~point).sum()), either
-
-
-def parse_numbers(text: pl.Series, spelling: Spelling) -> pl.Series:
-    """Float64 values, null where a cell is not a number in that spelling."""
-    if spelling.unit == ":":
-        return _parse_clock(text)
-    if spelling.unit:
-        return _parse_dressed(text, spelling)
-    # Beside decimal commas, a point becomes something that the cast refuses.
-    plain = text if spelling.decimal == "." else text.str.replace_many({",": ".", ".": "_"})
-    values = plain.cast(pl.Float64, strict=False)
-    if values.null_count() > text.null_count():
-        rest = (values.is_null() & text.is_not_null()).arg_true()
-        values = values.scatter(rest, _parse_dressed(text.gather(rest), spelling))
-    return values.fill_nan(None)
-
-
-def _parse_dressed(text: pl.Series, spelling: Spelling) -> pl.Series:
-    text = _normal(text)
-    bare = _bare(text, spelling.unit)
-    marks = {" ": "", "'": "", ",": "", ".": ""} | {spelling.decimal: "."}
-    digits = bare.str.replace_many(marks)
-    values = digits.cast(pl.Float64, strict=False)
-    valid = bare.str.contains(_PATTERNS[spelling.decimal])
-    if spelling.unit == "%":
-        signed = text.str.contains("%", literal=True)
-        # Among percentages a bare 0.5 is a fraction, but a bare 50 may be either.
-        valid &= signed | (values.abs() <= 1)
-        # Shifting the point in the text gives exactly the number that 0.815 would.
-        hundredths = (digits + "e-2").cast(pl.Float64, strict=False).fill_null(values / 100)
-        values = hundredths.zip_with(signed.fill_null(False), values)
-    return pl.select(pl.when(valid).then(values)).to_series().alias(text.name)
-
-
-def _parse_clock(text: pl.Series) -> pl.Series:
-    hours, minutes, seconds, half = text.str.extract_groups(f"^{CLOCK}$").struct.unnest()
-    values = clock_seconds(pl.lit(hours), pl.lit(minutes), pl.lit(seconds), pl.lit(half))
-    return pl.select(values).to_series().alias(text.name)
-
-
-def clock_seconds(hours: pl.Expr, minutes: pl.Expr, seconds: pl.Expr, half: pl.Expr) -> pl.Expr:
-    """Seconds since midnight, from the four groups of the `CLOCK` pattern."""
-    hour = hours.cast(pl.Int64)
-    after_noon = (half.str.to_lowercase() == "pm").cast(pl.Int64)
-    hour = (hour % 12 + 12 * after_noon).fill_null(hour)
-    return hour * 3600 + minutes.cast(pl.Int64) * 60 + seconds.cast(pl.Float64).fill_null(0)
+def find_unit(counts: Mapping[str, int], decimal: str) -> str:
+    """The usual unit of cells, given how often each occurs; `SECONDS` for times; or nothing."""
+    if are_durations(counts):
+        return SECONDS
+    units: Counter[str] = Counter()
+    spelling = Spelling(decimal)
+    for text, count in counts.items():
+        value, rest = read_number(text, spelling)
+        if value != value:
+            continue
+        if not rest and (currency := _CURRENCY.search(text)):
+            rest = currency[0]
+        rest = "%" if rest == "( %)" else rest
+        if is_unit(rest):
+            units[rest] += count
+    unit = max(sorted(units), key=units.__getitem__, default="")
+    # A word beside a few numbers is odd; beside most, it is their unit.
+    is_sign = unit == "%" or _CURRENCY.fullmatch(unit)
+    return unit if is_sign or units[unit] * 2 > sum(counts.values()) else ""

@@ -5,20 +5,27 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from rosenblatt.model.schema import Kind, Spelling
-from rosenblatt.tables.cells import check_finite, to_cells
+from rosenblatt.tables import dates
+from rosenblatt.tables.cells import to_cells
+from rosenblatt.tables.errors import CellError, collected
 from rosenblatt.tables.frames import zoned
+from rosenblatt.tables.markers import marker_notes
 from rosenblatt.tables.names import find_column, find_columns
+from rosenblatt.tables.odd import Findings, OddCells
 from rosenblatt.tables.overflow import Overflow, gather
+from rosenblatt.tables.parsing import measured, parse_booleans, stripped, without_markers
+from rosenblatt.tables.problems import Problem, line_of, located, refuse_file
 from rosenblatt.tables.sources.base import Block, Places, ReadOptions, Source
 from rosenblatt.tables.sources.layout import unnamed
 from rosenblatt.tables.sources.opening import open_source
-from rosenblatt.tables.spelling import detect_types, parse_text, stripped, without_marked_numbers
+from rosenblatt.tables.spelling import detect_types
 from rosenblatt.tables.totals import skip_totals
 
 
@@ -29,7 +36,8 @@ class TypedTable:
     Attributes
     ----------
     frame : polars.DataFrame
-        Numbers, booleans and dates in their own types; everything else as text.
+        Numbers, booleans and dates in their own types; everything else as text. So are numbers
+        with odd cells among them, whose spelling is `mixed`, so that nothing is lost.
     spellings : dict
         For `infer_schema`: how each column that came as text was written.
     raw : polars.DataFrame
@@ -42,6 +50,8 @@ class TypedTable:
         The name of the target, however it was given.
     overflow : Overflow or None
         All the rows, if there were too many for memory. The rest is then a sample of them.
+    problems : list of Problem
+        What the file would have been refused for. Those columns are left as they came.
     """
 
     frame: pl.DataFrame
@@ -51,6 +61,7 @@ class TypedTable:
     notes: list[str]
     target: str | None = None
     overflow: Overflow | None = None
+    problems: list[Problem] = field(default_factory=list)
 
     def labels(self, name: str) -> pl.Series:
         """A column as class labels, spelt as in the file and null where missing.
@@ -84,6 +95,7 @@ def read_table(
     date_order: str | None = None,
     missing: Sequence[str] | None = None,
     sheet: str | None = None,
+    strict: bool = False,
 ) -> pl.DataFrame:
     """Read a table as people really save it.
 
@@ -113,22 +125,26 @@ def read_table(
         Further markers of a missing number, date or boolean, such as "unknown" or "-999".
     sheet : str, optional
         The sheet of a workbook.
+    strict : bool
+        Whether to refuse odd cells among numbers and dates, such as "900 - 1040" or "ask".
 
     Returns
     -------
     polars.DataFrame
+        A number column with odd cells stays text, with a warning. The tabular estimators read
+        it as its numbers and the rest of its text.
 
     Raises
     ------
     ValueError
-        For a ragged row, a stray word among numbers or an ambiguous spelling, with its line.
+        For a ragged row or an ambiguous spelling, with its line.
     """
     options = ReadOptions(
-        separator, header, skip_lines, encoding, decimal, date_order, missing, sheet
+        separator, header, skip_lines, encoding, decimal, date_order, missing, sheet, strict=strict
     )
     table = read_typed(path, options, categorical=categorical, ignore=ignore)
     for note in table.notes:
-        if note.startswith("Left out"):
+        if note.startswith(("Left out", "In column")):
             warnings.warn(note, stacklevel=2)
     ignored = find_columns(ignore, table.frame.columns)
     return table.frame[:, [at for at in range(table.frame.width) if at not in ignored]]
@@ -143,11 +159,13 @@ def read_typed(
     ignore: Any = None,
     max_rows: int | None = None,
     budget: int = sys.maxsize,
+    refuse: bool = True,
 ) -> TypedTable:
     """Read a file for training, or its first `max_rows` rows.
 
     Columns in `categorical` become ``pl.Categorical``. Those in `ignore` stay, but untyped.
-    A table whose fit would take over `budget` bytes is sampled.
+    A table whose fit would take over `budget` bytes is sampled. Unless `refuse`, faulty cells
+    are listed in ``problems`` and raise no error.
     """
     options = options or ReadOptions()
     with open_source(path, options, [target] if isinstance(target, str) else ()) as source:
@@ -156,10 +174,31 @@ def read_typed(
     target_name = None if target is None else names[find_column(target, names)]
     forced = {names[at] for at in find_columns(categorical, names)}
     ignored = {names[at] for at in find_columns(ignore, names)}
-    notes = list(source.notes)
-    with places.in_errors():
-        columns, spellings = _type_columns(raw, forced, ignored, options, source.usual_marks)
-    return TypedTable(pl.DataFrame(columns), spellings, raw, places, notes, target_name, overflow)
+    errors: list[CellError] = []
+    columns = {column.name: column for column in raw}
+    for name in forced - ignored:
+        columns[name] = _as_labels(raw[name]).cast(pl.Categorical)
+    spellings, odd = {}, OddCells()
+    open_columns = [column for column in raw if column.name not in forced | ignored]
+    for cells, kind, spelling in _detect(open_columns, options, source.usual_marks, errors):
+        name = cells.name
+        with collected(errors, "stray"):
+            typed, spelling, found = _typed(cells, kind, spelling, name == target_name)
+            if found:
+                found.check(options.strict, name == target_name)
+                odd.add(found, "target" if name == target_name else "mixed", line_of(places))
+            columns[name] = typed
+        if cells.dtype == pl.String or spelling != Spelling():
+            spellings[name] = spelling
+    problems = located(sorted(errors, key=lambda error: names.index(error.column)), places)
+    if refuse:
+        refuse_file(problems)
+    frame = pl.DataFrame(list(columns.values()))
+    numeric = {c.name: _floats(c) for c in frame if c.dtype.is_numeric() and c.name not in ignored}
+    of_sample = " These are the counts in a sample of the rows." * (overflow is not None)
+    findings = odd.notes() + marker_notes(numeric, target_name)
+    notes = [*source.notes, *(note + of_sample for note in findings)]
+    return TypedTable(frame, spellings, raw, places, notes, target_name, overflow, problems)
 
 
 def _first_blocks(source: Source, max_rows: int | None) -> Iterator[Block]:
@@ -194,35 +233,30 @@ def _gather(
     return pl.DataFrame(kept), source.places(numbers), overflow
 
 
-def _type_columns(
-    raw: pl.DataFrame, forced: set[str], ignored: set[str], options: ReadOptions, usual_marks: str
-) -> tuple[list[pl.Series], dict[str, Spelling]]:
-    columns = {column.name: column for column in raw}
-    text = {n: stripped(c) for n, c in columns.items() if c.dtype == pl.String and n not in ignored}
-    open_text = [column for name, column in text.items() if name not in forced]
+def _detect(
+    columns: list[pl.Series], options: ReadOptions, usual_marks: str, errors: list[CellError]
+) -> Iterator[tuple[pl.Series, Kind, Spelling]]:
+    """The columns of text, without padding, and of numbers; each with its kind and spelling."""
+    text = [stripped(column) for column in columns if column.dtype == pl.String]
     types = detect_types(
-        open_text,
+        text,
+        errors,
         decimal=options.decimal,
         date_order=options.date_order,
         missing=options.markers,
         usual_marks=usual_marks,
     )
-    spellings = {}
-    for column, (kind, spelling) in zip(open_text, types, strict=True):
-        columns[column.name], spellings[column.name] = _typed(column, kind, spelling), spelling
-    for name in forced - ignored:
-        labels = (
-            _composed(text[name]) if name in text else to_cells(name, raw[name]).as_labels().text()
-        )
-        columns[name] = labels.cast(pl.Categorical)
-    for name in columns.keys() - forced - ignored - text.keys():
-        if options.markers and columns[name].dtype.is_numeric():
-            spellings[name] = Spelling(missing=options.markers)
-            columns[name] = without_marked_numbers(columns[name], options.markers)
-    for name, column in columns.items():
-        if column.dtype.is_float() and name not in ignored:
-            check_finite(name, column.to_numpy())
-    return list(columns.values()), spellings
+    for column, (kind, spelling) in zip(text, types, strict=True):
+        yield column, kind, spelling
+    for column in columns:
+        if column.dtype.is_numeric():
+            yield column, "number", Spelling(missing=options.markers)
+
+
+def _as_labels(raw: pl.Series) -> pl.Series:
+    if raw.dtype == pl.String:
+        return _composed(stripped(raw))
+    return to_cells(raw.name, raw).as_labels().text()
 
 
 def _composed(text: pl.Series) -> pl.Series:
@@ -232,20 +266,38 @@ def _composed(text: pl.Series) -> pl.Series:
     return text.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
 
 
-def _typed(text: pl.Series, kind: Kind, spelling: Spelling) -> pl.Series:
+def _typed(
+    cells: pl.Series, kind: Kind, spelling: Spelling, is_target: bool
+) -> tuple[pl.Series, Spelling, Findings | None]:
     if kind == "category":
-        return _composed(text)
-    values = parse_text(text, kind, spelling, "stray")
+        return _composed(cells), spelling, None
+    if kind == "boolean":
+        return parse_booleans(without_markers(cells, spelling.missing)), spelling, None
+    values, _, found = measured(cells, kind, spelling)
+    may_be_dates = kind == "number" and not is_target and dates.has_date_name(cells.name)
+    if may_be_dates and (form := dates.number_form(cells.name, _floats(values), spelling)):
+        return _typed(cells, "date", replace(spelling, date_numbers=form), is_target)
     if kind == "date":
         if spelling.utc_offset:
-            return zoned(values, spelling.utc_offset)
-        return values.dt.date() if (values == values.dt.truncate("1d")).all() else values
-    if (
-        kind == "number"
-        and (values % 1 == 0).all()
-        and not text.str.contains("[.,][0-9]{1,2}$").any()
-    ):
-        exact = text.cast(pl.Int64, strict=False).set(values.is_null(), None)
-        whole = exact.fill_null(values.cast(pl.Int64, strict=False))
-        return whole if whole.null_count() == values.null_count() else values
-    return values
+            values = zoned(values, spelling.utc_offset)
+        elif (values == values.dt.truncate("1d")).all():
+            values = values.dt.date()
+        return values, spelling, found
+    if len(found.rows) and not is_target:
+        return without_markers(cells, spelling.missing), replace(spelling, mixed=True), found
+    if len(found.rows):
+        values = values.scatter(found.rows, None)
+    return _whole(cells, values) if cells.dtype == pl.String else values, spelling, found
+
+
+def _floats(values: pl.Series) -> np.ndarray:
+    return values.cast(pl.Float64).to_numpy()
+
+
+def _whole(text: pl.Series, values: pl.Series) -> pl.Series:
+    """Numbers that are written as integers, as such."""
+    if not (values % 1 == 0).all() or text.str.contains("[.,][0-9]{1,2}$").any():
+        return values
+    exact = text.cast(pl.Int64, strict=False).set(values.is_null(), None)
+    whole = exact.fill_null(values.cast(pl.Int64, strict=False))
+    return whole if whole.null_count() == values.null_count() else values

@@ -1,7 +1,7 @@
 """The quick way from one row's cells to its features, in plain Python.
 
 Each reader appends the features of one cell, or raises `Unusual` to leave the row to the bulk
-path, which also words every error.
+path, which also words every error. It returns true for a cell that the model could not use.
 """
 
 import datetime
@@ -16,12 +16,12 @@ from rosenblatt.model.schema import Column
 from rosenblatt.tables.calendar import calendar_parts
 from rosenblatt.tables.cells import microseconds
 from rosenblatt.tables.levels import Levels
-from rosenblatt.tables.words import MISSING, TRUTH, as_text, is_missing
+from rosenblatt.tables.numbers import read_number
+from rosenblatt.tables.words import MISSING, TRUTH, as_text, is_missing, tidy
 
-Reader = Callable[[Any, list[float]], None]
+Reader = Callable[[Any, list[float]], bool]
 
 _NUMERIC = frozenset([float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_])
-_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _ISO_DATE = re.compile(
     r"[1-9]\d{3}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:\d\d)?)?", re.ASCII
 )
@@ -31,12 +31,12 @@ class Unusual(Exception):
     """The cell needs the bulk path."""
 
 
-def cell_reader(column: Column, levels: Levels) -> Reader:
+def cell_reader(column: Column, levels: Levels, strict: bool) -> Reader:
     if column.kind == "category":
         return _category_reader(levels)
-    return {"number": _number_reader, "boolean": _boolean_reader, "date": _date_reader}[
-        column.kind
-    ](column)
+    if column.kind == "number":
+        return _number_reader(column, levels, strict)
+    return _boolean_reader(column) if column.kind == "boolean" else _date_reader(column)
 
 
 def _require_missing(cell: Any) -> None:
@@ -47,21 +47,24 @@ def _require_missing(cell: Any) -> None:
         raise Unusual
 
 
-def _number_reader(column: Column) -> Reader:
-    spelling = column.spelling
-    plain = spelling.decimal == "." and not spelling.unit and not spelling.missing
+def _number_reader(column: Column, levels: Levels, strict: bool) -> Reader:
+    spelling, has_levels = column.spelling, bool(column.levels)
 
-    def read(cell: Any, features: list[float]) -> None:
-        if type(cell) in _NUMERIC or (
-            plain and type(cell) is str and _PLAIN_NUMBER.fullmatch(cell)
-        ):
-            value = float(cell)
-            if math.isinf(value):
-                raise Unusual
+    def read(cell: Any, features: list[float]) -> bool:
+        if type(cell) in _NUMERIC:
+            value, rest = float(cell), ""
+        elif type(cell) is str:
+            value, rest = read_number(tidy(cell), spelling)
         else:
             _require_missing(cell)
-            value = math.nan
+            value, rest = math.nan, ""
+        if math.isinf(value) or (rest and strict):
+            raise Unusual
         features.append(value)
+        if not has_levels:
+            return rest != ""
+        features.append(code := levels.code(rest))
+        return not code
 
     return read
 
@@ -73,8 +76,12 @@ def _scalar_text(cell: Any) -> str:
 
 
 def _boolean_reader(column: Column) -> Reader:
-    def read(cell: Any, features: list[float]) -> None:
-        features.append(TRUTH.get(_scalar_text(cell).lower(), math.nan))
+    missing = MISSING.union(column.spelling.missing)
+
+    def read(cell: Any, features: list[float]) -> bool:
+        text = _scalar_text(cell).lower()
+        features.append(TRUTH.get(text, math.nan))
+        return text not in TRUTH and text not in missing
 
     return read
 
@@ -82,8 +89,10 @@ def _boolean_reader(column: Column) -> Reader:
 def _category_reader(levels: Levels) -> Reader:
     codes = levels.codes
 
-    def read(cell: Any, features: list[float]) -> None:
-        features.append((type(cell) is str and codes.get(cell)) or levels.code(_scalar_text(cell)))
+    def read(cell: Any, features: list[float]) -> bool:
+        code = (type(cell) is str and codes.get(cell)) or levels.code(_scalar_text(cell))
+        features.append(code)
+        return not code and _scalar_text(cell) != ""
 
     return read
 
@@ -93,7 +102,7 @@ def _date_reader(column: Column) -> Reader:
     parts = [(f.part, f.levels and column.calendar_codes(f.part)) for f in column.features[1:]]
     absent = [0 if feature.levels else math.nan for feature in column.features]
 
-    def read(cell: Any, features: list[float]) -> None:
+    def read(cell: Any, features: list[float]) -> bool:
         if type(cell) is str and not column.spelling.missing and _ISO_DATE.fullmatch(cell):
             try:
                 cell = datetime.datetime.fromisoformat(cell)
@@ -102,10 +111,11 @@ def _date_reader(column: Column) -> Reader:
         if not isinstance(cell, datetime.date) or cell != cell:
             _require_missing(cell)
             features.extend(absent)
-            return
+            return False
         seconds = microseconds(cell, offset) / 1e6
         calendar = calendar_parts(math.floor(seconds + offset))
         features.append(seconds)
         features.extend(codes[calendar[part]] if codes else calendar[part] for part, codes in parts)
+        return False
 
     return read

@@ -1,9 +1,10 @@
-"""Work out what a column of text holds and how it is spelt, then read it that way.
+"""Work out what a column of text holds and how it is spelt.
 
 Files and text columns in memory are typed by the same rules. Text arrives without padding, and
 with null for an empty cell.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,10 +13,23 @@ import polars as pl
 
 from rosenblatt.model.schema import Kind, Spelling
 from rosenblatt.tables import dates, numbers
-from rosenblatt.tables.errors import CellError, shown
-from rosenblatt.tables.words import MISSING, TRUTH, are_booleans, may_be_date, mostly_digit_led
+from rosenblatt.tables.errors import CellError, collected, shown
+from rosenblatt.tables.odd import open_date
+from rosenblatt.tables.parsing import shown_order, without_markers
+from rosenblatt.tables.words import (
+    MISSING,
+    are_booleans,
+    may_be_date,
+    may_be_number_or_date,
+    mostly_digit_led,
+)
 
 _SAMPLE = 500
+_LARGE_SAMPLE = 5000
+#: More different numbers than this are measurements, and fewer may be codes.
+_FEW_VALUES = 20
+_MOST_UNITS = 3
+_CODE = re.compile(r"\S*[^\W\d_][-/]?\d\S*")  # V57, C536379, 12ab34
 
 
 @dataclass(frozen=True)
@@ -30,6 +44,7 @@ class Guess:
 
 def detect_types(
     columns: Sequence[pl.Series],
+    errors: list[CellError],
     *,
     decimal: str | None = None,
     date_order: str | None = None,
@@ -39,25 +54,28 @@ def detect_types(
     """The kind and spelling of each column. One that is ambiguous alone follows the others.
 
     Failing that, 1.234 and 1,234 are read the English way if their mark is in `usual_marks`.
+    A column that stays ambiguous adds to `errors`, and is left as a category.
     """
     guesses = [guess_type(text, missing) for text in columns]
     decimals = {guess.spelling.decimal for guess in guesses if guess.shows_decimal}
     if not decimals and _points_are_decimal(columns, guesses):
         decimals = {"."}
     orders = {guess.spelling.date_order for guess in guesses} - {""}
-    types = []
+    types: list[tuple[Kind, Spelling]] = []
     for text, guess in zip(columns, guesses, strict=True):
         spelling, row = guess.spelling, guess.open_row
-        if guess.kind == "number" and (decimal or not guess.shows_decimal):
-            mark = decimal or (min(decimals) if len(decimals) == 1 else None)
-            if mark is None and row is not None:
-                _check_usual(text, row, "" if decimals else usual_marks)
-            spelling = replace(spelling, decimal=mark or ".")
-        elif guess.kind == "date" and (date_order or row is not None):
-            if not date_order and len(orders) != 1:
-                raise _open_date(text, row or 0)
-            spelling = replace(spelling, date_order=date_order or min(orders))
-        types.append((guess.kind, spelling))
+        types.append(("category", Spelling(missing=missing)))
+        with collected(errors):
+            if guess.kind == "number" and (decimal or not guess.shows_decimal):
+                mark = decimal or (min(decimals) if len(decimals) == 1 else None)
+                if mark is None and row is not None:
+                    _check_usual(text, row, "" if decimals else usual_marks)
+                spelling = replace(spelling, decimal=mark or ".")
+            elif guess.kind == "date" and (date_order or row is not None):
+                if not date_order and len(orders) != 1:
+                    raise open_date(text.name, row or 0, text[row or 0])
+                spelling = replace(spelling, date_order=date_order or min(orders))
+            types[-1] = guess.kind, spelling
     return types
 
 
@@ -77,31 +95,22 @@ def _check_usual(text: pl.Series, row: int, usual_marks: str) -> None:
         raise CellError(text.name, row, problem, "decimal")
 
 
-def _open_date(text: pl.Series, row: int) -> CellError:
-    problem = f"{shown(text[row])} may have the day or the month first"
-    return CellError(text.name, row, problem, "date_order")
-
-
-def stripped(text: pl.Series) -> pl.Series:
-    """Text without padding, and null for an empty cell."""
-    text = text.str.strip_chars()
-    empty = (text == "").fill_null(False)
-    return text.set(empty, None) if empty.any() else text
-
-
-def without_marked_numbers(values: pl.Series, missing: tuple[str, ...]) -> pl.Series:
-    """Null for the numbers, such as -999, that were declared to mean missing."""
-    marks = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
-    return values.set(values.cast(pl.Float64).is_in(marks.to_list()).fill_null(False), None)
-
-
-def _without_markers(text: pl.Series, missing: tuple[str, ...]) -> pl.Series:
-    marked = text.str.to_lowercase().is_in([*MISSING, *missing])
-    return text.set(marked, None) if marked.any() else text
+def decimal_evidence(text: pl.Series) -> tuple[int, int, pl.Series]:
+    """Count the cells that need a decimal point, and a comma; mark those either would read."""
+    marked = text.str.contains("[.,，．]")
+    if not marked.any():
+        return 0, 0, marked
+    if text.str.contains("[^ -~]").any():
+        text = text.str.replace_many(numbers.ASCII)
+    if text.str.contains("[^-+0-9.,]").any():
+        text = text.str.replace("Rs.", "", literal=True).str.extract(numbers.DIGITS, 0)
+    point, comma = (text.str.contains(f"^{numbers.PATTERNS[decimal]}$") for decimal in ".,")
+    either = point & comma & text.str.contains("[.,]")
+    return int((point & ~comma).sum()), int((comma & ~point).sum()), either
 
 
 def guess_type(text: pl.Series, missing: tuple[str, ...] = ()) -> Guess:
-    """Type one column by its own cells. Stray cells do not count: `parse_text` reports them."""
+    """Type one column by its own cells. A few odd ones do not change its type."""
     plain = Spelling(missing=missing)
     words = _sample(text.drop_nulls())
     if not (
@@ -112,105 +121,96 @@ def guess_type(text: pl.Series, missing: tuple[str, ...] = ()) -> Guess:
     ):
         return Guess("category", plain)  # the common case, at the cost of a sample
     if missing or text.cast(pl.Float64, strict=False).null_count() > text.null_count():
-        text = _without_markers(text, missing)
+        text = without_markers(text, missing)
     present = text.drop_nulls()
     words = _sample(present)
     if not mostly_digit_led(words):
         boolean = are_booleans(words) and are_booleans(present.unique().to_list())
         return Guess("boolean" if boolean else "category", plain)
     sample = pl.Series(list(words), dtype=pl.String)
-    unit = ""
-    if sample.cast(pl.Float64, strict=False).has_nulls():
-        if guess := _guess_date(text, sample, plain):
-            return guess
-        unit = numbers.find_unit(pl.Series(list(words.elements())))
-    elif (
-        not present.cast(pl.Float64, strict=False).has_nulls()
-        and numbers.decimal_evidence(sample, "")[0]
-    ):
+    castable = not sample.cast(pl.Float64, strict=False).has_nulls()
+    if not castable and (guess := _guess_date(text, words, plain)):
+        return guess
+    castable = castable and not present.cast(pl.Float64, strict=False).has_nulls()
+    if castable and decimal_evidence(sample)[0]:
         return Guess("number", plain, shows_decimal=True)
-    point, comma, either = numbers.decimal_evidence(text, unit)
-    spelling = replace(plain, unit=unit, decimal="," if comma > point else ".")
-    unread = numbers.parse_numbers(present, spelling).is_null()
-    if _are_codes(present.filter(~unread), present.filter(unread)):
-        return Guess("category", plain)
+    point, comma, either = decimal_evidence(text)
+    spelling = replace(plain, decimal="," if comma > point else ".")
+    if not castable:
+        spelling = replace(spelling, unit=numbers.find_unit(words, spelling.decimal))
+        if not _are_numbers(_sample(present, _LARGE_SAMPLE), spelling):
+            return Guess("category", plain)
+    # Leading zeros, or more digits than a float holds, make whole numbers codes.
+    if not (point or comma) and present.str.contains("^(?:0[0-9]+|[0-9]{19,})$").any():
+        signed = present.str.contains(r"^(?:[-+][0-9]+|[0-9]+[.,][0-9]+)$").any()
+        if not signed and not spelling.unit:
+            return Guess("category", plain)
     return Guess("number", spelling, point + comma > 0, _first(either))
 
 
-def _sample(text: pl.Series) -> Counter[str]:
+def _sample(text: pl.Series, size: int = _SAMPLE) -> Counter[str]:
     """Cells from all over the column, and how often each was met."""
-    return Counter(text.gather_every(len(text) // _SAMPLE + 1).to_list())
+    return Counter(text.gather_every(len(text) // size + 1).to_list())
 
 
 def _first(marked: pl.Series) -> int | None:
     return marked.arg_true()[0] if marked.any() else None
 
 
-def _guess_date(text: pl.Series, sample: pl.Series, plain: Spelling) -> Guess | None:
-    if sum(map(may_be_date, sample)) * 2 <= len(sample):
+def _guess_date(text: pl.Series, words: Counter[str], plain: Spelling) -> Guess | None:
+    if sum(map(may_be_date, words)) * 2 <= len(words):
         return None
-    order, open_row = dates.shown_order(text)
-    # Dates in the other order are strays, however many: they must not turn the column into text.
-    unread = dates.parse_dates(sample, Spelling(), either_order=True).null_count()
-    if unread * 2 >= len(sample) or unread > max(3, len(sample) // 5):
+    # Dates in the other order are faults, however many: they must not turn the column into text.
+    unread = int((~dates.in_either_order(list(words), plain)).sum())
+    if unread * 2 >= len(words) or unread > max(3, len(words) // 5):
         return None
-    spelling = replace(plain, date_order=order, utc_offset=dates.written_offset(sample))
+    order, open_row = shown_order(text)
+    offset, last_year = dates.written_offset(words), dates.last_year(text.name)
+    spelling = replace(plain, date_order=order, utc_offset=offset, last_year=last_year)
     return Guess("date", spelling, open_row=open_row)
 
 
-def _are_codes(numeric: pl.Series, words: pl.Series) -> bool:
-    """Whether a column with these numbers and these other cells is a category."""
-    if numeric.is_empty():
-        return True
-    whole = numeric.str.contains("^[0-9]+$").all()
-    if whole and numeric.str.contains("^0[0-9]|^[0-9]{19}").any():
-        return True
-    if words.is_empty():
+def _are_numbers(counts: Counter[str], spelling: Spelling) -> bool:
+    """Whether cells are mostly amounts in a few units, and not codes, bands or descriptions."""
+    cells = {text: numbers.read_number(text, spelling) for text in counts}
+    led = {t: cell for t, cell in cells.items() if cell[0] == cell[0] and _leads(t, cell[1])}
+    rests: Counter[str] = Counter()
+    for text, (_, rest) in led.items():
+        rests[rest] += counts[text]
+    units = [rest for rest, _ in rests.most_common() if not rest or numbers.is_unit(rest)]
+    del units[_MOST_UNITS:]
+    values = {value for value, rest in led.values() if rest in units}
+    if len(values) <= len(units) and units != [""]:
+        return False  # 1st, 2nd, 3rd
+    total, many = counts.total(), len(values) >= _FEW_VALUES
+    odd = [text for text, (_, rest) in cells.items() if rest]
+    if sum(_CODE.fullmatch(text) is not None for text in odd) >= 5:
         return False
-    share, kinds = len(words) / (len(words) + len(numeric)), words.n_unique()
-    if numeric.n_unique() >= 20 and kinds <= 3 and share > 0.5:
-        return False  # measurements, with a word for those not taken
-    if share >= 0.5 or (share > 0.2 and kinds > 3):
-        return True
-    if not whole or len(words) < 3:
+    if _are_labels(counts, odd, spelling.unit, len(values)):
         return False
-    if words.str.contains("[0-9]").all() and (share >= 0.02 or kinds >= 5):
-        return True  # 1, 2, 3+ or 15, 16a, 16b
-    return share >= 0.1 and numeric.n_unique() <= 12
+    # Where most cells are plain measurements, ranges and rarer units are measurements too.
+    measured = many and rests[""] * 2 >= total
+    words = [text for text in odd if text not in led or not (measured or led[text][1] in units)]
+    share = sum(counts[text] for text in words) / total
+    if many and len(words) <= 3:
+        return True  # measurements, with a word for those not taken
+    if share >= 0.5 or (share > 0.2 and len(words) > 3):
+        return False
+    whole = not spelling.unit and all(text.isdecimal() for text in led if not led[text][1])
+    if many or not whole or (n_odd := sum(counts[text] for text in odd)) < 3 or not rests[""]:
+        return True
+    if all(re.search("[0-9]", text) for text in odd) and (n_odd >= 0.02 * total or len(odd) >= 5):
+        return False  # 1, 2, 3+ or 15, 16a, 16b
+    return n_odd < 0.1 * total or len(values) > 12
 
 
-def parse_text(text: pl.Series, kind: Kind, spelling: Spelling, remedy: str = "") -> pl.Series:
-    """Read text as Float64, Boolean or UTC Datetime. A cell that is none is a `CellError`."""
-    if spelling.missing:
-        text = _without_markers(text, spelling.missing)
-    if kind == "boolean":
-        truth = text.str.to_lowercase().replace_strict(TRUTH, default=None, return_dtype=pl.Float64)
-        values = truth.cast(pl.Boolean)
-    else:
-        values = (dates.parse_dates if kind == "date" else numbers.parse_numbers)(text, spelling)
-    if values.null_count() > text.null_count():
-        rows = (values.is_null() & text.is_not_null()).arg_true()
-        strays = rows.filter(_without_markers(text.gather(rows), ()).is_not_null())
-        if len(strays):
-            raise _stray(text, strays, kind, spelling, remedy)
-    if spelling.missing and kind == "number":
-        values = without_marked_numbers(values, spelling.missing)
-    return values.alias(text.name)
+def _are_labels(counts: Counter[str], odd: list[str], unit: str, n_values: int) -> bool:
+    """True of 1Story and 1.5Fin, or 2009FAIL and 2012PASS: rival words joined to the numbers."""
+    joined = unit.isalpha() and not any(f" {unit}" in text for text in counts)
+    rivals = sum(counts[text] for text in odd if may_be_number_or_date(text))
+    return joined and rivals * 10 >= counts.total() and (n_values <= 6 or len(unit) > 3)
 
 
-def _stray(
-    text: pl.Series, rows: pl.Series, kind: Kind, spelling: Spelling, remedy: str
-) -> CellError:
-    row = rows[0]
-    expected = {"boolean": "yes or no"}.get(kind, f"a {kind}")
-    if kind == "date":
-        if not spelling.date_order and dates.shown_order(text.slice(row, 1))[1] == 0:
-            return _open_date(text, row)
-        orders = {"dmy": " with the day first", "mdy": " with the month first", "": ""}
-        expected += orders[spelling.date_order]
-    elif spelling.unit:
-        expected = "a time" if spelling.unit == ":" else f"a number in {spelling.unit}"
-    if kind == "number" and spelling.decimal == ",":
-        expected += " with a decimal comma"
-    others = f" (nor are {len(rows) - 1} more cells)" if len(rows) > 2 else ""
-    return CellError(text.name, row, f"{shown(text[row])} is not {expected}{others}", remedy)
+def _leads(text: str, rest: str) -> bool:
+    """Whether a cell's number comes first, bar a sign such as < or ~."""
+    return not rest or may_be_number_or_date(text.lstrip("<>=~≤≥≈ "))

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from rosenblatt.model.schema import Spelling
-from rosenblatt.tables.numbers import parse_numbers
+from rosenblatt.tables.parsing import parse_numbers, stripped
 from rosenblatt.tables.sources.base import Block, Places
-from rosenblatt.tables.spelling import guess_type, stripped
+from rosenblatt.tables.spelling import guess_type
 
 _LABELS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "合计", "合計"}
 #: Bytes of rows kept for adding up later. Most tables end sooner, and in an ordinary row.
@@ -89,7 +89,7 @@ class _Above:
                 guess = guess_type(stripped(column[:2000]))
                 self._spellings[column.name] = guess.spelling if guess.kind == "number" else None
             if spelling := self._spellings[column.name]:
-                return parse_numbers(stripped(column), spelling).to_numpy()
+                return parse_numbers(stripped(column), spelling)[0].to_numpy()
         return np.full(len(column), np.nan)
 
 

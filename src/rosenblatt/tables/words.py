@@ -24,7 +24,7 @@ _PAIRS = (
 )
 TRUTH = {**_PAIRS[0], **_PAIRS[1], "1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0}
 
-CURRENCY = r"(?:[A-Z]{1,2}\$|[$€£¥₹₩₽₺₪₫₴₦฿￥]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)"
+CURRENCY = r"(?:[A-Z]{1,2}\$|[$€£¥₹₩₽₺₪₫₴₦฿￥]|Rs\.?|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)"
 CLOCK = r"([0-9]{1,3}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))? ?([AaPp][Mm])?"
 MONTHS = "january february march april may june july august september october november december"
 MONTH = "(?:" + "|".join(f"{month}|{month[:3]}" for month in MONTHS.split()) + "|sept)"
@@ -32,7 +32,9 @@ MONTH = "(?:" + "|".join(f"{month}|{month[:3]}" for month in MONTHS.split()) + "
 _DIGIT_LED = re.compile(
     rf"[-+−(]? ?(?:{CURRENCY}\s?)?[-+−(]?[.,]?\d|(?i:(?:[a-z]{{3,9}},? (?:\d+ )?)?{MONTH}\W+\d)"
 )
-_DATE_LIKE = re.compile(rf"(?i){MONTH}|\d[-/.年]\s?\d+[-/.月]|\d{{4}}[-/年]\d|\d/\d{{4}}")
+_DATE_LIKE = re.compile(
+    rf"(?i){MONTH}|\d[-/.年]\s?\d+[-/.月]|\d{{4}}[-/年]\d|\d/\d{{4}}|\d{{8}}t\d{{4}}"
+)
 
 
 def may_be_number_or_date(text: str) -> bool:

@@ -37,6 +37,7 @@ class ReadOptions:
     date_order: str | None = None
     missing: Sequence[str] | None = None
     sheet: str | None = None
+    strict: bool = False
 
     def __post_init__(self) -> None:
         if self.separator in ("tab", "\\t"):
