@@ -41,6 +41,27 @@ def test_every_kind_of_table_gives_the_same_frame(table):
     assert frame.dtypes == [pl.Float64, pl.String, pl.Boolean, pl.Datetime("us")]
 
 
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array([2**60, 2**60 + 1, None]),
+        pa.array([1, 2, None]),
+        pa.array([None] * 3),
+        pa.array([datetime.date(2024, 1, 2), None]),
+        pa.array([datetime.timedelta(hours=1), None]),
+        pa.array([datetime.time(10, 30), None]),
+        pa.array([0, None], pa.timestamp("s", "Asia/Tokyo")),
+        pa.array(["a", None], pa.string_view()),
+        pa.array(["a", None, "b"]).dictionary_encode(),
+        pa.chunked_array([["a", None], ["b", "a"]]),
+    ],
+    ids=lambda column: str(column.type),
+)
+def test_arrow_columns_read_as_they_would_through_polars(column):
+    direct, through = (as_frame({"c": cells})["c"] for cells in (column, pl.Series(column)))
+    assert (direct.to_list(), str(direct.dtype)) == (through.to_list(), str(through.dtype))
+
+
 def test_mixed_cells_categoricals_and_odd_names():
     table = pd.DataFrame({7: [3.0, "x", np.nan], ("a", 1): pd.Categorical([1, None, 2])})
     assert as_frame(table).to_dict(as_series=False) == {

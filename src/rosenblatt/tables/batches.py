@@ -98,7 +98,7 @@ def _read(
                 settled = _settle_spellings(columns, cells, options)
                 pairs = zip(settled, cells, strict=True)
                 source.numeric = {raw.name for c, raw in pairs if _is_plain(c, raw)} - set(kept)
-            frame = _typed_block(settled, cells, len(schema.used), options.strict, places, odd)
+            frame = typed_block(settled, cells, len(schema.used), options.strict, places, odd)
             batch = Batch(
                 _coded(frame, len(schema.used)),
                 pl.DataFrame([block[name] for name in kept]),
@@ -109,7 +109,7 @@ def _read(
         yield replace(batch, notes=notes + odd.notes())
 
 
-def _typed_block(
+def typed_block(
     columns: list[Column],
     cells: list[pl.Series],
     n_inputs: int,
@@ -117,6 +117,10 @@ def _typed_block(
     places: Places,
     odd: OddCells,
 ) -> pl.DataFrame:
+    """`typed_column` for each of some inputs, and then for targets or weights.
+
+    `odd` counts their odd cells, and a refusal lists every faulty column with its place.
+    """
     typed, errors = [], list[CellError]()
     for at, (column, raw) in enumerate(zip(columns, cells, strict=True)):
         with collected(errors):
@@ -218,6 +222,7 @@ def _typed(
     if column.kind not in ("number", "date"):
         return raw.alias(column.name), None
     cells = raw.cast(pl.Float64) if _is_plain(column, raw) else raw
+    cells = stripped(cells) if cells.dtype == pl.String else cells
     values, rests, found = measured(cells, column.kind, column.spelling)
     found.check(strict, is_target)
     if column.kind == "date" and raw.dtype == pl.String:

@@ -23,7 +23,7 @@ from rosenblatt.tables.words import CLOCK, MONTH, MONTHS
 #: Finds the time at the end of a cell, in lower case and with single spaces.
 TIME = r"(?:t|,? | at )[0-9]{1,3}:.*$|t[0-9]{4}.*$"
 #: The commonest spellings, which libraries read many times faster than the general rules do.
-ISO = "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}(?:[ T][0-9:]{6}[0-5][0-9])?"
+ISO = r"[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}(?:[ T][0-9:]{6}[0-5][0-9](?:\.[0-9]{1,6})?Z?)?"
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _PART = rf"([0-9]{{1,4}}|{MONTH})(?:st|nd|rd|th)?"
@@ -114,7 +114,9 @@ def read_dates(texts: Sequence[str], spelling: Spelling) -> np.ndarray:
     """Times in UTC, as ``datetime64[us]``; NaT where a cell is not a date in that spelling."""
     if all(map(_ISO.fullmatch, filter(None, texts))):
         with suppress(ValueError):
-            return np.array(texts, "datetime64[us]") - np.timedelta64(spelling.utc_offset, "s")
+            times = np.array([text.removesuffix("Z") for text in texts], "datetime64[us]")
+            shift = spelling.utc_offset and [spelling.utc_offset * ("Z" not in t) for t in texts]
+            return times - np.asarray(shift, "timedelta64[s]")
     day_of, time_of = (cache(partial(read, spelling=spelling)) for read in (read_day, read_time))
     parts = ((day_of(day), time_of(time)) for day, time in map(split_date, texts))
     moments = [None if day is None or time is None else day + time for day, time in parts]
@@ -158,7 +160,8 @@ def last_year(name: str) -> int:
 
 def has_date_name(name: str) -> bool:
     words = _words(name)
-    return bool(words & _DATE_WORDS) and "to" not in words  # sales to date
+    # Sales to date, and steps a day, are amounts.
+    return words == {"day"} or (bool(words & _DATE_WORDS) and "to" not in words)
 
 
 def number_form(name: str, values: np.ndarray, spelling: Spelling) -> str:

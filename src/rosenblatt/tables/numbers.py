@@ -28,16 +28,14 @@ def _pattern(decimal: str) -> str:
     return rf"[-+]?(?:(?:{whole})(?:{mark}[0-9]*)?|{mark}[0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
-#: By decimal mark: a well-formed number, and what turns it into one that `float` reads.
+#: A well-formed number, by decimal mark.
 PATTERNS = {decimal: _pattern(decimal) for decimal in ".,"}
-MARKS = {decimal: {" ": "", "'": "", ",": "", ".": ""} | {decimal: "."} for decimal in ".,"}
 #: A run of digits and marks, which may or may not be well formed.
 DIGITS = r"(?:[0-9]+(?:[.,'][0-9]+| [0-9]{3}\b)*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?"
 ASCII = {chr(0xFEE0 + ord(sign)): sign for sign in "0123456789.,-+%()"}
 ASCII |= dict.fromkeys("\u00a0\u202f\u2009", " ") | {"−": "-", "–": "-", "’": "'"}
 
 _WELL_FORMED = {decimal: re.compile(pattern) for decimal, pattern in PATTERNS.items()}
-_MARKS = {decimal: str.maketrans(marks) for decimal, marks in MARKS.items()}
 _ASCII = str.maketrans(ASCII)
 _CURRENCY = re.compile(CURRENCY)
 # The 5 of i5 is part of a word.
@@ -73,8 +71,8 @@ def _split(text: str, spelling: Spelling) -> tuple[float, str]:
     if unit == SECONDS:
         return duration_seconds(text), ""
     well_formed = _WELL_FORMED[decimal].fullmatch
-    bare = text if not unit and well_formed(text) else _bare(text, unit)
-    if well_formed(bare):
+    bare = text.removeprefix(unit) if text.startswith(unit) else text.removesuffix(unit).rstrip(" ")
+    if well_formed(bare) or well_formed(bare := _bare(text, unit)):
         value = _value(bare, decimal)
         if unit != "%":
             return value, ""
@@ -93,7 +91,8 @@ def _split(text: str, spelling: Spelling) -> tuple[float, str]:
 
 
 def _value(number: str, decimal: str, percent: bool = False) -> float:
-    digits = number.translate(_MARKS[decimal])
+    digits = number.replace(",", "") if decimal == "." else number.replace(".", "")
+    digits = digits.replace(",", ".").replace(" ", "").replace("'", "")
     if not percent:
         return float(digits)
     # Shifting the point in the text gives exactly the number that 0.815 would.

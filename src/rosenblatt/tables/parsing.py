@@ -16,8 +16,6 @@ from rosenblatt.tables.cells import to_cells
 from rosenblatt.tables.odd import NO_ROWS, Findings, infinite_rows
 from rosenblatt.tables.words import MISSING, TRUTH
 
-_ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
-
 
 def stripped(text: pl.Series) -> pl.Series:
     """Text without padding, and null for an empty cell."""
@@ -76,7 +74,8 @@ def _well_formed(text: pl.Series, spelling: Spelling) -> pl.Series:
     else:
         sign = re.escape(unit).replace("\\ ", " ")
         text = text.str.replace(f"^{sign} ?| ?{sign}$", "")
-    values = text.str.replace_many(numbers.MARKS[decimal]).cast(pl.Float64, strict=False)
+    marks = dict.fromkeys(" ',.", "") | {decimal: "."}
+    values = text.str.replace_many(marks).cast(pl.Float64, strict=False)
     valid = text.str.contains(f"^{numbers.PATTERNS[decimal]}$")
     return values.set(~valid.fill_null(False), None)
 
@@ -95,10 +94,13 @@ def _each_distinct(
 
 
 def _iso_format(text: pl.Series) -> str | None:
-    size = text.str.len_bytes()
-    if size.min() != size.max() or not text.str.contains(f"^{dates.ISO}$").all():
+    """The format of cells that are all ISO dates, or all ISO times, once T is a space."""
+    if not text.count() or not text.str.contains(f"^{dates.ISO}$").all():
         return None
-    return _ISO_FORMATS.get(size.max())  # type: ignore[arg-type]
+    sizes = set(text.str.len_bytes().drop_nulls().unique())
+    if 10 in sizes:
+        return "%Y-%m-%d" if sizes == {10} else None
+    return "%Y-%m-%d %H:%M:%S" + "%.f" * (sizes != {19})
 
 
 def _days_and_times(text: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -112,9 +114,9 @@ def parse_dates(text: pl.Series, spelling: Spelling) -> tuple[pl.Series, np.ndar
     if spelling.missing:
         text = without_markers(text, spelling.missing)
     if form := _iso_format(text):
-        spaced = text.str.replace("T", " ", literal=True)
-        times = spaced.str.to_datetime(form, time_unit="us", strict=False)
-        micros = times.dt.epoch("us") - spelling.utc_offset * 10**6
+        spaced = text.str.replace("T", " ", literal=True).str.strip_suffix("Z")
+        micros = spaced.str.to_datetime(form, time_unit="us", strict=False).dt.epoch("us")
+        micros -= (~text.str.ends_with("Z")).cast(pl.Int64) * (spelling.utc_offset * 10**6)
     else:
         days, times = _days_and_times(text)
         micros = _each_distinct(days, dates.read_day, spelling)
@@ -142,9 +144,9 @@ def measured(
     """
     values, rests, rows = raw, None, NO_ROWS
     if raw.dtype == pl.String and kind == "date":
-        values, rows = parse_dates(stripped(raw), spelling)
+        values, rows = parse_dates(raw, spelling)
     elif raw.dtype == pl.String:
-        values, rests = parse_numbers(stripped(raw), spelling)
+        values, rests = parse_numbers(raw, spelling)
         rows = rests.is_not_null().arg_true().to_numpy() if rests.count() else rows
     elif raw.dtype.is_numeric():
         values = without_marked_numbers(raw, spelling.missing) if spelling.missing else raw
@@ -152,5 +154,5 @@ def measured(
             cells, found = to_cells(raw.name, values).measured("date", spelling)
             return pl.Series(raw.name, cells.values), None, found
     infinite = infinite_rows(values.to_numpy()) if values.dtype.is_float() else NO_ROWS
-    found = Findings(raw.name, kind, spelling, rows, infinite, lambda row: str(raw[row]).strip())
+    found = Findings(raw.name, kind, spelling, rows, infinite, lambda row: str(raw[row]))
     return values, rests, found

@@ -29,7 +29,7 @@ _LARGE_SAMPLE = 5000
 #: More different numbers than this are measurements, and fewer may be codes.
 _FEW_VALUES = 20
 _MOST_UNITS = 3
-_CODE = re.compile(r"\S*[^\W\d_][-/]?\d\S*")  # V57, C536379, 12ab34
+_CODE = re.compile(r"[^\W\d_][-/]?\d")  # V57, C536379, 12ab34
 
 
 @dataclass(frozen=True)
@@ -184,7 +184,7 @@ def _are_numbers(counts: Counter[str], spelling: Spelling) -> bool:
         return False  # 1st, 2nd, 3rd
     total, many = counts.total(), len(values) >= _FEW_VALUES
     odd = [text for text, (_, rest) in cells.items() if rest]
-    if sum(_CODE.fullmatch(text) is not None for text in odd) >= 5:
+    if sum(" " not in text and _CODE.search(text) is not None for text in odd) >= 5:
         return False
     if _are_labels(counts, odd, spelling.unit, len(values)):
         return False
