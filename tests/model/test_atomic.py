@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from rosenblatt.model.atomic import replacing
@@ -37,3 +39,31 @@ def test_errors_name_the_path_given(tmp_path):
         pass
     with pytest.raises(IsADirectoryError), replacing(tmp_path):
         pass
+
+
+def refuse(self, target):
+    """What Windows does when another program has the target open."""
+    raise PermissionError(13, "Access is denied")
+
+
+def test_finished_work_is_kept_when_the_target_is_open_elsewhere(tmp_path, monkeypatch):
+    monkeypatch.setattr(Path, "replace", refuse)
+    target = tmp_path / "out.csv.gz"
+    target.write_text("old")
+    for number in (2, 3):
+        message = f"saved as .*out-{number}.csv.gz"
+        with pytest.raises(PermissionError, match=message), replacing(target) as temporary:
+            temporary.write_text(f"run {number}")
+    with pytest.raises(PermissionError), replacing(target, rescue=False):
+        pass
+    found = {file.name: file.read_text() for file in tmp_path.iterdir()}
+    assert found == {"out.csv.gz": "old", "out-2.csv.gz": "run 2", "out-3.csv.gz": "run 3"}
+
+
+def test_finished_work_is_kept_when_nothing_can_be_renamed(tmp_path, monkeypatch):
+    monkeypatch.setattr(Path, "replace", refuse)
+    monkeypatch.setattr(Path, "rename", refuse)
+    with pytest.raises(PermissionError) as refusal, replacing(tmp_path / "out") as temporary:
+        temporary.write_text("new")
+    assert refusal.value.strerror.endswith(f"saved as {temporary}")
+    assert temporary.read_text() == "new"

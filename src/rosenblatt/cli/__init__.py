@@ -6,7 +6,8 @@ import signal
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -25,10 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if args.command is None:
         parser.print_help()
         return 0
-    # As an exception, a polite kill lets temporary files be removed.
-    handler = signal.signal(signal.SIGTERM, _terminate)
     try:
-        with warnings.catch_warnings():
+        with _exiting_on_signals(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             run_command(args)
         sys.stdout.flush()
@@ -42,8 +41,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"Error: {_explain(error)}")
         _abandon_output()
         return 1
-    finally:
-        signal.signal(signal.SIGTERM, handler)
     return 0
 
 
@@ -52,8 +49,28 @@ def run_command(args: Namespace) -> None:
     import_module(f"rosenblatt.cli.{args.command}").run(args)
 
 
-def _terminate(number: int, frame: Any) -> None:
-    raise SystemExit(128 + number)
+@contextmanager
+def _exiting_on_signals() -> Iterator[None]:
+    """As an exception, a polite kill or a closed terminal lets temporary files be removed."""
+    names = ("SIGTERM", "SIGHUP", "SIGBREAK")
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    # What the caller ignores, as nohup does, stays ignored.
+    earlier = {n: signal.getsignal(n) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
+
+    def terminate(received: int, frame: Any) -> None:
+        for (
+            number
+        ) in earlier:  # a closing terminal signals twice, which would cut the cleanup short
+            signal.signal(number, signal.SIG_IGN)
+        raise SystemExit(128 + received)
+
+    try:
+        for number in earlier:
+            signal.signal(number, terminate)
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
 
 
 def _explain(error: Exception) -> str:
