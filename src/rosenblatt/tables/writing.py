@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,6 +15,7 @@ import polars as pl
 
 from rosenblatt.model.atomic import replacing
 from rosenblatt.tables.words import CURRENCY
+from rosenblatt.tables.workbooks import within_limits, write_sheet
 
 _FORMATS = {
     ".csv": "csv",
@@ -25,7 +27,10 @@ _FORMATS = {
     ".ndjson": "jsonl",
     ".parquet": "parquet",
     ".pq": "parquet",
+    ".xlsx": "xlsx",
 }
+#: Formats that cannot be appended to.
+_WHOLE = ("parquet", "xlsx")
 _FORMULA = r"^(?:[\t\r\n]|\s*[=+\-@＝＋－＠])"
 _HARMLESS = (
     rf"^ *[-+](?: ?{CURRENCY} ?)?(?:[.,]?[0-9][0-9.,' \u00a0\u202f]*(?:[eE][-+]?[0-9]+)?"
@@ -39,11 +44,13 @@ def output_format(path: str | os.PathLike[str] | None) -> str:
         return "csv"
     name = Path(path).name.lower()
     chosen = _FORMATS.get(Path(name.removesuffix(".gz")).suffix)
-    if chosen is None or (chosen == "parquet" and name.endswith(".gz")):
+    if chosen is None or (chosen in _WHOLE and name.endswith(".gz")):
         raise ValueError(
             f"Cannot write {path}: the name must end in .csv, .tsv or .jsonl (and perhaps .gz), "
-            "or in .parquet."
+            "or in .parquet or .xlsx."
         )
+    if chosen == "xlsx" and find_spec("xlsxwriter") is None:
+        raise ValueError(f"To write {path}, install the extra: pip install 'rosenblatt[excel]'")
     return chosen
 
 
@@ -62,8 +69,8 @@ def write_batches(path: str | os.PathLike[str] | None, frames: Iterable[pl.DataF
             stack.callback(stream.flush)
         else:
             temporary = stack.enter_context(replacing(path))
-            if chosen == "parquet":
-                _write_parquet(temporary, frames)
+            if chosen in _WHOLE:
+                _write_whole(temporary, frames, chosen)
                 return 0
             stream = stack.enter_context(temporary.open("wb"))
             if os.fspath(path).lower().endswith(".gz"):
@@ -107,15 +114,19 @@ def _escape(column: pl.Series) -> tuple[pl.Series, int]:
     return ("'" + text).zip_with(risky, text).alias(column.name), int(risky.sum())
 
 
-def _write_parquet(path: Path, frames: Iterable[pl.DataFrame]) -> None:
-    """Polars cannot append to a Parquet file, so batches wait on disk and are streamed into it."""
+def _write_whole(path: Path, frames: Iterable[pl.DataFrame], chosen: str) -> None:
+    """Batches wait on disk, and are then streamed into the file."""
     with tempfile.TemporaryDirectory(prefix=f"{path.name}.", dir=path.parent) as folder:
         parts = []
         try:
-            for position, frame in enumerate(frames):
+            for position, frame in enumerate(within_limits(frames) if chosen == "xlsx" else frames):
                 parts.append(Path(folder, f"{position}.arrow").absolute())
                 frame.write_ipc(parts[-1])
             scans = [pl.scan_ipc(part, glob=False) for part in parts]
-            pl.concat(scans, how="vertical_relaxed").sink_parquet(path)
+            table = pl.concat(scans, how="vertical_relaxed")
+            if chosen == "xlsx":
+                write_sheet(path, table, folder)
+            else:
+                table.sink_parquet(path)
         except pl.exceptions.PolarsError as error:
-            raise OSError(f"Cannot write the Parquet file: {error}") from None
+            raise OSError(f"Cannot write the table: {error}") from None
