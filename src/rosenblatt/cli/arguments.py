@@ -101,7 +101,7 @@ def _fit(parser: argparse.ArgumentParser) -> None:
 
 def _predict(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--out", metavar="FILE", help=".csv, .tsv, .jsonl or .parquet; default: standard output")
+    add("--out", metavar="FILE", help=".csv, .tsv, .jsonl, .parquet or .xlsx; default: print")
     add("--keep", help="copy this column, such as an ID, to the output", **_COLUMNS)
     add("--interval", type=_SHARE, metavar="0.9", help="add lower and upper, for a quantity")
 
@@ -163,11 +163,12 @@ def _reading(parser: argparse.ArgumentParser) -> None:
     add("--separator", metavar="CHAR", help="one character, or tab")
     add("--header", action=argparse.BooleanOptionalAction, help="the first row holds names")
     add("--skip-lines", type=int, metavar="N", help="lines above the table")
-    add("--encoding", metavar="NAME", help="such as cp1252")
+    add("--encoding", metavar="NAME", help="such as cp1252; replaces damaged characters")
     add("--decimal", metavar="MARK", help=". or ,")
     add("--date-order", choices=["dmy", "mdy"], help="how to read 01/02/2024")
     add("--missing", action="append", metavar="TEXT", help="one more marker of a missing cell")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--skip-ragged", action="store_true", help="leave out rows with too many or too few cells")
 
 
 _USING = (_model_and_table, _jobs, _typed_already, _reading)

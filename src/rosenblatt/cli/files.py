@@ -8,7 +8,9 @@ from dataclasses import fields
 from pathlib import Path
 
 from rosenblatt.model.atomic import replacing
-from rosenblatt.tables.sources.base import ReadOptions
+from rosenblatt.tables.sources.base import ReadOptions, column_names
+
+_COLUMN_OPTIONS = ("target", "weight", "group", "keep", "categorical", "ignore", "use")
 
 
 class _Probe(Exception):
@@ -16,7 +18,16 @@ class _Probe(Exception):
 
 
 def read_options(args: Namespace) -> ReadOptions:
-    return ReadOptions(**{field.name: getattr(args, field.name) for field in fields(ReadOptions)})
+    given = vars(args)
+    if args.skip_ragged and given.get("keep") == []:
+        raise ValueError(
+            "With --skip-ragged, the results no longer line up with the table's rows. "
+            "Add --keep with a column that tells the rows apart, such as an ID."
+        )
+    options = {
+        field.name: given[field.name] for field in fields(ReadOptions) if field.name in given
+    }
+    return ReadOptions(**options, mentioned=column_names(*map(given.get, _COLUMN_OPTIONS)))
 
 
 def table_name(path: str) -> str:
@@ -37,6 +48,9 @@ def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str]) -> None:
             raise ValueError(f"Two outputs would both be {path}. Give each its own name.")
         with suppress(_Probe), replacing(path):
             raise _Probe
+        if os.path.isfile(path):
+            # On Windows this fails for a file that is open in a spreadsheet.
+            open(path, "r+b").close()
 
 
 def _would_change(source: str, output: str) -> bool:

@@ -17,7 +17,7 @@ from rosenblatt.tables.frames import zoned
 from rosenblatt.tables.names import find_column, find_columns
 from rosenblatt.tables.numbers import parse_numbers
 from rosenblatt.tables.overflow import Overflow, gather
-from rosenblatt.tables.sources.base import Block, Places, ReadOptions, Source
+from rosenblatt.tables.sources.base import Block, Places, ReadOptions, Source, column_names
 from rosenblatt.tables.sources.layout import unnamed
 from rosenblatt.tables.sources.opening import open_source
 from rosenblatt.tables.spelling import detect_types, parse_text, stripped, without_marked_numbers
@@ -87,6 +87,7 @@ def read_table(
     date_order: str | None = None,
     missing: Sequence[str] | None = None,
     sheet: str | None = None,
+    skip_ragged: bool = False,
 ) -> pl.DataFrame:
     """Read a table as people really save it.
 
@@ -116,6 +117,8 @@ def read_table(
         Further markers of a missing number, date or boolean, such as "unknown" or "-999".
     sheet : str, optional
         The sheet of a workbook.
+    skip_ragged : bool, default=False
+        Leave out rows with too many or too few cells, and count them in a warning.
 
     Returns
     -------
@@ -129,9 +132,10 @@ def read_table(
     options = ReadOptions(
         separator, header, skip_lines, encoding, decimal, date_order, missing, sheet
     )
+    options = replace(options, skip_ragged=skip_ragged, mentioned=column_names(categorical, ignore))
     table = read_typed(path, options, categorical=categorical, ignore=ignore)
     for note in table.notes:
-        if note.startswith("Left out"):
+        if note.startswith(("Left out", "Replaced", "Guessed")):
             warnings.warn(note, stacklevel=2)
     ignored = find_columns(ignore, table.frame.columns)
     return table.frame[:, [at for at in range(table.frame.width) if at not in ignored]]

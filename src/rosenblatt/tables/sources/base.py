@@ -1,9 +1,9 @@
 """What every format provides, and the options that settle what a file leaves open."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -13,8 +13,11 @@ from rosenblatt.tables.errors import CellError
 MAX_COLUMNS = 20_000
 MAX_CELL = 1_000_000
 MAX_LINE = 16_000_000
+#: The most cells in a table of which under one in a hundred is filled.
+MAX_SPARSE = 10_000_000
 #: About how many bytes are read at a time.
 BLOCK_SIZE = 9_000_000
+_MOST_LISTED = 20
 
 _REMEDIES = {
     "stray": "Correct the cell, declare it a missing marker (--missing), "
@@ -37,6 +40,9 @@ class ReadOptions:
     date_order: str | None = None
     missing: Sequence[str] | None = None
     sheet: str | None = None
+    skip_ragged: bool = False
+    #: Columns that the user named in other options. A stored index is read if it is among them.
+    mentioned: Collection[str] = ()
 
     def __post_init__(self) -> None:
         if self.separator in ("tab", "\\t"):
@@ -58,6 +64,36 @@ class ReadOptions:
         """The extra missing markers, as a `Spelling` holds them."""
         given = [self.missing] if isinstance(self.missing, str) else self.missing or ()
         return tuple(str(marker).strip().lower() for marker in given)
+
+
+def column_names(*choices: object) -> set[str]:
+    """The names in options that each hold nothing, one column, "a,b" or a list of those."""
+    lists = [c if isinstance(c, Collection) and not isinstance(c, str) else [c] for c in choices]
+    names = [name for chosen in lists for name in chosen if isinstance(name, str)]
+    return {part for name in names for part in (name, *name.split(","))}
+
+
+@dataclass
+class Tally:
+    """How many rows something is true of, and the first few of them."""
+
+    count: int = 0
+    first: list[str] = field(default_factory=list)
+
+    def add(self, places: Iterable[object]) -> None:
+        for place in places:
+            self.count += 1
+            if self.count <= _MOST_LISTED:
+                self.first.append(str(place))
+
+    def rows(self) -> str:
+        return f"{self.count:,} row{'s' * (self.count > 1)}"
+
+    def listed(self, counted: str) -> str:
+        """Such as "lines 4, 9 and 12 more"."""
+        rest = self.count - len(self.first)
+        more = f" and {rest:,} more" if rest else ""
+        return f"{counted}{'s' * (self.count > 1)} {', '.join(self.first)}{more}"
 
 
 @dataclass(frozen=True)
@@ -94,7 +130,9 @@ class Source(ABC):
     names : list of str
     has_header : bool
     notes : list of str
-        What was skipped or chosen, for the user to see.
+        What was skipped or chosen, for the user to see. Counts are added when `blocks` ends.
+    closing_notes : list of callable
+        Each gives one such count as a note, or an empty string.
     numeric : set of str
         Columns that the caller found to hold plain numbers. A format of text may save work by
         giving them as Float64 in later blocks.
@@ -110,11 +148,19 @@ class Source(ABC):
         self.names: list[str] = []
         self.has_header = True
         self.notes: list[str] = []
+        self.closing_notes: list[Callable[[], str]] = []
         self.numeric: set[str] = set()
 
-    @abstractmethod
     def blocks(self, wanted: Sequence[str] | None = None) -> Iterator[Block]:
         """Frames of at least the wanted columns, each with the line or row of its rows."""
+        try:
+            yield from (block for block in self._blocks(wanted) if len(block[0]))
+        finally:
+            self.notes.extend(filter(None, (note() for note in self.closing_notes)))
+
+    @abstractmethod
+    def _blocks(self, wanted: Sequence[str] | None) -> Iterator[Block]:
+        """As `blocks`, but a frame may be empty."""
 
     def places(self, numbers: np.ndarray) -> Places:
         return Places(f"{self.label}, {self.counted}", numbers)
@@ -129,6 +175,11 @@ class Source(ABC):
     def check_width(self, width: int) -> None:
         if width > MAX_COLUMNS:
             raise ValueError(f"{self.label} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
+
+
+def is_too_sparse(cells: int, filled: int) -> bool:
+    """Whether a small file would unfold into a huge table that is nearly all empty."""
+    return cells > max(MAX_SPARSE, 100 * filled)
 
 
 def first_line(error: BaseException) -> str:

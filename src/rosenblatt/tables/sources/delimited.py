@@ -7,7 +7,7 @@ Polars reads every block in which each line is one full row. Any other block goe
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from typing import IO
@@ -22,16 +22,25 @@ from rosenblatt.tables.sources.base import (
     Block,
     ReadOptions,
     Source,
+    Tally,
     without_empty_rows,
 )
 from rosenblatt.tables.sources.layout import HEAD_ROWS, find_layout
+from rosenblatt.tables.sources.records import Records
+from rosenblatt.tables.sources.repeats import Repeats
+from rosenblatt.tables.words import tidy
 
 #: Where two fit, the first wins: commas inside cells are far commoner than tabs or semicolons.
 _SEPARATORS = ["\t", ";", ",", "|"]
-_QUOTED = re.compile(r'(?:^|(?<=[\t;,| ]))"[^"]*(?:""[^"]*)*"', re.MULTILINE)
+#: A quoted cell, whose own quotes are doubled or follow a backslash.
+_QUOTED = re.compile(
+    r'(?:^|(?<=[\t;,| ]))"(?:(?:[^"]++|"")*+"(?=[\t;,|]|$)|(?:[^"\\]++|\\.|"")*+")', re.MULTILINE
+)
 _SPACED_NUMBERS = re.compile(r"(?:.* )?[-+.0-9]+ +[-+.0-9]+(?: |$)")
 _COMMA_NUMBER = re.compile(r"-?[0-9]+(?:,[0-9]+)?")
 _FIRST_BLOCK = 200_000
+#: A refusal looks for no more ragged rows than this.
+_MOST_RAGGED = 1000
 
 
 def find_separator(sample: str) -> str | None:
@@ -68,7 +77,6 @@ class Delimited(Source):
         self, stream: IO[bytes], label: str, options: ReadOptions, expected: Collection[str]
     ) -> None:
         super().__init__(label)
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
         self._stream = stream
         self._line = 0  # the last line parsed
         for _ in islice(self._lines(), options.skip_lines or 0):
@@ -83,23 +91,30 @@ class Delimited(Source):
         self.check_width(
             max((_QUOTED.sub("", s).count(self._separator) + 1 for s in sample[:3]), default=0)
         )
-        head = list(islice(self._records(chain(sample, self._lines())), HEAD_ROWS))
-        if not head:
+        records = self._records(chain(sample, self._lines()))
+        filled = ((first, records.line, cells) for first, cells in records if any(map(tidy, cells)))
+        if not (head := list(islice(filled, HEAD_ROWS))):
             raise ValueError(f"{label} is empty.")
-        layout = find_layout([cells for _, _, cells in head], options, expected)
+        firsts, lasts, rows = zip(*head, strict=True)
+        layout = find_layout(rows, options, expected)
         self.name_columns(layout.names)
         self.has_header = layout.has_header
-        first, last, _ = head[layout.titles]
-        if layout.titles:
-            self.notes.append(f"Skipped the title above line {first}.")
-        self._line = last if layout.has_header else first - 1
+        self.notes += layout.notes(self.counted, firsts)
+        self._repeats = Repeats(layout, rows, self.counted)
+        self._ragged, self._skip_ragged = Tally(), options.skip_ragged
+        self._first_ragged_cells = 0
+        self.closing_notes += [self._repeats.note, self._ragged_note]
+        self._line = lasts[layout.above - 1] if layout.has_header else firsts[layout.titles] - 1
         stream.seek(origin)
         for _ in islice(self._lines(), self._line - skipped):
             pass
 
     def _choose_separator(self, given: str | None, sample: str) -> None:
         if "\0" in sample and sum(sign < "\t" for sign in sample) * 100 > len(sample):
-            raise ValueError(f"{self.label} is not CSV, TSV, JSON Lines, Parquet or Excel.")
+            raise ValueError(
+                f"{self.label} is not CSV, TSV, JSON Lines, Parquet or Excel. If it is UTF-16 with "
+                "no byte-order mark, set --encoding utf-16-le or utf-16-be."
+            )
         separator = given or find_separator(sample)
         if separator is None:
             raise ValueError(f"Cannot tell what separates cells in {self.label}. Set --separator.")
@@ -114,47 +129,44 @@ class Delimited(Source):
         return line
 
     def _lines(self) -> Iterator[str]:
-        return (line.decode().replace("\r\n", "\n") for line in iter(self._read_line, b""))
+        # Each of the files that were joined end to end may start with a byte-order mark.
+        lines = (line.decode().replace("\r\n", "\n") for line in iter(self._read_line, b""))
+        return (line.removeprefix("\ufeff") for line in lines)
 
-    def _records(
-        self, lines: Iterable[str], last_line: int | None = None
-    ) -> Iterator[tuple[int, int, list[str]]]:
-        """The first line, last line and cells of each row that is not empty."""
-        taken: list[str] = []
+    def _records(self, lines: Iterator[str], width: int | None = None) -> Records:
+        return Records(lines, self._separator, self.label, self._line, width)
 
-        def remembered() -> Iterator[str]:
-            for line in lines:
-                taken.append(line)
-                yield line
-            taken.append("")  # makes a quote left open at the end look like the fault it is
-
-        dialect = {"delimiter": self._separator, "skipinitialspace": True}
-        reader = csv.reader(remembered(), **dialect)  # type: ignore[arg-type]
-        while last_line is None or self._line < last_line:
-            first = self._line + 1
-            try:
-                if (cells := next(reader, None)) is None:
-                    return
-                if len(taken) > 1:  # leniency about quotes must not swallow whole rows
-                    list(csv.reader(taken, strict=True, **dialect))  # type: ignore[arg-type]
-            except csv.Error as error:
-                problem = "a quote is not closed properly"
-                if "limit" in str(error):
-                    problem = f"a cell has over {MAX_CELL:,} characters, or {problem}"
-                raise ValueError(f"{self.label}, line {first}: {problem}.") from None
-            self._line += len(taken)
-            taken.clear()
-            if "".join(cells).strip():
-                yield first, self._line, cells
-
-    def blocks(self, wanted: Sequence[str] | None = None) -> Iterator[Block]:
+    def _blocks(self, wanted: Sequence[str] | None) -> Iterator[Block]:
         size = min(_FIRST_BLOCK, base.BLOCK_SIZE)
-        while content := self._stream.read(size):
+        while self._ragged.count < _MOST_RAGGED or self._skip_ragged:
+            if not (content := self._stream.read(size)):
+                break
             size = base.BLOCK_SIZE
             content += self._read_line()
-            frame, lines = self._read_regular(content) or self._read_irregular(content.decode())
-            if len(frame):
-                yield frame, lines
+            block = self._read_regular(content) or self._read_irregular(content.decode())
+            # Past a ragged row, the rest is read only to name the others.
+            if self._skip_ragged or not self._ragged.count:
+                yield block
+        if self._ragged.count and not self._skip_ragged:
+            raise ValueError(self._refusal(is_whole=not self._stream.read(1)))
+
+    def _refusal(self, is_whole: bool) -> str:
+        ragged, cells = self._ragged, self._first_ragged_cells
+        others = f" {'In all,' if is_whole else 'At least'} {ragged.rows()} are ragged: "
+        return (
+            f"{self.label}, line {ragged.first[0]}: the row has {cells} cell{'s' * (cells > 1)}, "
+            f"but the table has {len(self.names)} columns."
+            + f"{others}{ragged.listed('line')}."
+            * (ragged.count > 1)
+            + f" A cell that holds {self._separator!r} needs quotes. Correct such rows, or leave "
+            "them out with --skip-ragged."
+        )
+
+    def _ragged_note(self) -> str:
+        if not (self._skip_ragged and self._ragged.count):
+            return ""
+        where = self._ragged.listed("line")
+        return f"Left out {self._ragged.rows()} with too many or too few cells ({where})."
 
     def _read_regular(self, content: bytes) -> Block | None:
         signs = np.frombuffer(content, np.uint8)
@@ -176,9 +188,8 @@ class Delimited(Source):
                 return None
         lines = np.arange(count) + self._line + 1
         self._line += count
-        return without_empty_rows(
-            frame.rename(dict(zip(frame.columns, self.names, strict=True))), lines
-        )
+        frame.columns = self.names
+        return without_empty_rows(*self._repeats.without(frame, lines))
 
     def _count_plain_lines(self, content: bytes, signs: np.ndarray) -> int | None:
         """None if there is something that Polars would read differently, or let pass."""
@@ -210,22 +221,33 @@ class Delimited(Source):
 
     def _read_irregular(self, text: str) -> Block:
         width, rows, numbers = len(self.names), [], []
+        ragged: dict[int, int] = {}
         lines = io.StringIO(text, newline=None).readlines()
+        end = self._line + len(lines)
         # A quoted cell may run on past the end of the block.
-        for first, _, cells in self._records(chain(lines, self._lines()), self._line + len(lines)):
-            if len(cells) != width:
-                if len(cells) < width or "".join(cells[width:]).strip():
-                    raise ValueError(
-                        f"{self.label}, line {first}: the row has {len(cells)} "
-                        f"cell{'s' * (len(cells) > 1)}, but the table has {width} columns. "
-                        f"Correct or remove it; a cell that holds {self._separator!r} needs quotes."
-                    )
-                cells = cells[:width]
-            rows.append(cells)
-            numbers.append(first)
+        records = self._records(chain(lines, self._lines()), width)
+        for first, cells in records:
+            if "".join(cells).strip():
+                if len(cells) != width:
+                    if len(cells) < width or "".join(cells[width:]).strip():
+                        ragged[first] = len(cells)
+                    cells = cells[:width] + [""] * (width - len(cells))
+                rows.append(cells)
+                numbers.append(first)
+            if records.line >= end and not records.read_ahead:
+                # A short row may be a title, which only the header below it shows.
+                waits = numbers and numbers[-1] in ragged
+                if not waits or records.line >= end + HEAD_ROWS:
+                    break
+        self._line = records.line
         columns = list(zip(*rows, strict=True)) or [()] * width
         series = [
             pl.Series(n, c, pl.String).replace("", None)
             for n, c in zip(self.names, columns, strict=True)
         ]
-        return pl.DataFrame(series), np.array(numbers, dtype=np.int64)
+        frame, kept = self._repeats.without(pl.DataFrame(series), np.array(numbers, dtype=np.int64))
+        faulty = np.isin(kept, list(ragged))
+        if faulty.any() and not self._ragged.count:
+            self._first_ragged_cells = ragged[kept[faulty][0]]
+        self._ragged.add(kept[faulty])
+        return frame.filter(~faulty), kept[~faulty]

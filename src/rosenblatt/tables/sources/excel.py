@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
 
 import numpy as np
 import polars as pl
@@ -15,7 +17,9 @@ from rosenblatt.tables.sources.base import (
     first_line,
     without_empty_rows,
 )
+from rosenblatt.tables.sources.extents import check_extents
 from rosenblatt.tables.sources.layout import HEAD_ROWS, find_layout
+from rosenblatt.tables.sources.repeats import Repeats
 from rosenblatt.tables.words import tidy
 
 
@@ -32,16 +36,16 @@ class Workbook(Source):
             ) from None
         # It would log each empty column.
         logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)
+        self._content = content
         try:
             self._book = fastexcel.read_excel(content)
             self._sheet = self._choose_sheet(options.sheet, expected)
             self._block = self._read(options, expected)
-        except fastexcel.FastExcelError as error:
+        except (fastexcel.FastExcelError, BadZipFile, ParseError) as error:
             raise ValueError(f"Cannot read {label} as a workbook: {first_line(error)}") from None
 
-    def blocks(self, wanted: Sequence[str] | None = None) -> Iterator[Block]:
-        if len(self._block[0]):
-            yield self._block
+    def _blocks(self, wanted: Sequence[str] | None) -> Iterator[Block]:
+        yield self._block
 
     def _load(self, sheet: str, skip: int, **how: Any) -> pl.DataFrame:
         loaded = self._book.load_sheet(
@@ -55,6 +59,7 @@ class Workbook(Source):
         if wanted is not None and wanted not in names:
             hint = suggestion(wanted, names).replace("The columns", "The sheets")
             raise ValueError(f"{self.label} has no sheet {wanted!r}. {hint}")
+        check_extents(self._content, names if wanted is None else [wanted], self.label)
         if wanted is not None or len(names) == 1:
             return wanted or names[0]
 
@@ -80,14 +85,16 @@ class Workbook(Source):
         layout = find_layout(rows, options, expected)
         self.name_columns(layout.names)
         self.has_header = layout.has_header
-        if layout.titles:
-            self.notes.append(f"Skipped the title above row {numbers[layout.titles]}.")
-        start = int(numbers[layout.titles]) - (not layout.has_header)
+        firsts = numbers[:HEAD_ROWS].tolist()
+        self.notes += layout.notes(self.counted, firsts)
+        start = firsts[layout.above - 1] if layout.has_header else firsts[layout.titles] - 1
         if start >= numbers[-1]:
             return pl.DataFrame(), numbers[:0]
         frame = self._body(start, text.slice(start - skip))
         frame.columns = self.names
-        return without_empty_rows(frame, np.arange(len(frame)) + start + 1)
+        repeats = Repeats(layout, rows, self.counted)
+        self.closing_notes.append(repeats.note)
+        return without_empty_rows(*repeats.without(frame, np.arange(len(frame)) + start + 1))
 
     def _body(self, start: int, text: pl.DataFrame) -> pl.DataFrame:
         typed = self._load(self._sheet, start)

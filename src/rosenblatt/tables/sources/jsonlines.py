@@ -3,13 +3,17 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any, TextIO
 
 import numpy as np
 import polars as pl
 
 from rosenblatt.tables.sources import base
-from rosenblatt.tables.sources.base import MAX_LINE, Block, Source
+from rosenblatt.tables.sources.base import MAX_LINE, MAX_SPARSE, Block, Source, is_too_sparse
+
+#: Objects, and the line or position of each.
+Records = tuple[list[dict[str, Any]], list[int]]
 
 
 class JsonLines(Source):
@@ -19,23 +23,42 @@ class JsonLines(Source):
         super().__init__(label)
         self.counted = "record" if is_array else "line"
         self._rest = self._read_array(text) if is_array else self._read_lines(text)
-        self._first = next(self._rest, None)
-        if self._first is None:
+        self._first = next(self._rest, ([], []))
+        if not self._first[0]:
             raise ValueError(f"{label} is empty.")
-        self.name_columns(self._first[0].columns)
+        self.name_columns(list(_keys(self._first[0])))
 
-    def blocks(self, wanted: Sequence[str] | None = None) -> Iterator[Block]:
-        if self._first:
-            yield self._first
-        for frame, numbers in self._rest:
-            absent = [name for name in wanted or () if name not in frame.columns]
-            yield frame.with_columns(pl.lit(None).alias(name) for name in absent), numbers
+    def _blocks(self, wanted: Sequence[str] | None) -> Iterator[Block]:
+        seen: set[str] = set()
+        rows = filled = 0
+        first, self._first = self._first, ([], [])
+        for records, numbers in chain([first], self._rest):
+            keys = dict.fromkeys(wanted) if wanted else _keys(records)
+            if not wanted:
+                seen.update(keys)
+                rows, filled = rows + len(records), filled + sum(map(len, records))
+                self._check_size(rows, len(seen), filled)
+            # Records that each have a few of many keys take far more room as a table.
+            step = base.BLOCK_SIZE // (2 * max(len(keys), 1)) + 1
+            for at in range(0, len(records), step):
+                some = records[at : at + step]
+                frame = pl.DataFrame({key: _column([r.get(key) for r in some]) for key in keys})
+                yield frame, np.array(numbers[at : at + step])
 
-    def _read_array(self, text: TextIO) -> Iterator[Block]:
+    def _check_size(self, rows: int, keys: int, filled: int) -> None:
+        self.check_width(keys)
+        if is_too_sparse(rows * keys, filled):
+            raise ValueError(
+                f"{self.label} has {keys:,} different keys in {rows:,} records, which would leave "
+                f"over 99% of a table empty; the limit for such a table is {MAX_SPARSE:,} cells. "
+                "Give the records the same keys, and put what varies into their values."
+            )
+
+    def _read_array(self, text: TextIO) -> Iterator[Records]:
         records = self._decode(text.read(), 1)
-        yield self._block(records, list(range(1, len(records) + 1)))
+        yield self._objects(records, list(range(1, len(records) + 1)))
 
-    def _read_lines(self, text: TextIO) -> Iterator[Block]:
+    def _read_lines(self, text: TextIO) -> Iterator[Records]:
         done = 0
         while content := text.read(base.BLOCK_SIZE):
             end = text.readline(MAX_LINE)
@@ -44,7 +67,8 @@ class JsonLines(Source):
             lines = (content + end).removesuffix("\n").split("\n")
             numbers = [number for number, line in enumerate(lines, done + 1) if line.strip()]
             if numbers:
-                yield self._block([self._decode(lines[n - done - 1], n) for n in numbers], numbers)
+                records = [self._decode(lines[n - done - 1], n) for n in numbers]
+                yield self._objects(records, numbers)
             done += len(lines)
 
     def _decode(self, text: str, line: int) -> Any:
@@ -56,14 +80,15 @@ class JsonLines(Source):
         except RecursionError:
             raise ValueError(f"{self.label}, line {line}: the JSON is nested too deeply.") from None
 
-    def _block(self, records: list[Any], numbers: list[int]) -> Block:
+    def _objects(self, records: list[Any], numbers: list[int]) -> Records:
         for record, number in zip(records, numbers, strict=True):
             if not isinstance(record, dict):
                 raise ValueError(f"{self.label}, {self.counted} {number}: expected a JSON object.")
-        keys = dict.fromkeys(key for record in records for key in record)
-        self.check_width(len(keys))
-        frame = pl.DataFrame({key: _column([r.get(key) for r in records]) for key in keys})
-        return frame, np.array(numbers)
+        return records, numbers
+
+
+def _keys(records: list[dict[str, Any]]) -> dict[str, None]:
+    return dict.fromkeys(chain.from_iterable(records))
 
 
 def _column(cells: list[Any]) -> pl.Series:

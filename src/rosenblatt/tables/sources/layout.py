@@ -12,15 +12,29 @@ from rosenblatt.tables.words import MISSING, may_be_number_or_date, tidy
 
 HEAD_ROWS = 100
 Row = Sequence[str]
+#: What a row of units holds over a column of text.
+_NO_UNIT = re.compile(r"(?i)\(.*\)|\[.*\]|#? ?(?:units?|text|string):?")
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`titles` rows come first, then the header if there is one, then the data."""
+    """`titles` rows come first, then the header if there is one, `units` rows, and the data."""
 
     titles: int
     has_header: bool
     names: list[str]
+    units: int = 0
+
+    @property
+    def above(self) -> int:
+        """How many rows stand above the data."""
+        return self.titles + self.has_header + self.units
+
+    def notes(self, counted: str, numbers: Sequence[int]) -> list[str]:
+        """What was skipped, given the number of each of the first rows."""
+        title = [f"Skipped the title above {counted} {numbers[self.titles]}."] * (self.titles > 0)
+        units = numbers[self.above - self.units : self.above]
+        return title + [f"Left out the row of units ({counted} {number})." for number in units]
 
 
 def unnamed(position: int) -> str:
@@ -50,7 +64,10 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, expected: Collection[
         first = first[:-1]
     names = [cell or unnamed(at) for at, cell in enumerate(first)]
     check_distinct(names)
-    return Layout(titles, True, names)
+    units = 0  # loggers add a second such row, for how each value was sampled
+    while units < min(2, len(body) - 1) and _is_units(body[units], body[units + 1 :], options):
+        units += 1
+    return Layout(titles, True, names, units)
 
 
 def _usual_width(rows: Sequence[Row]) -> int:
@@ -76,10 +93,10 @@ def _count_titles(rows: Sequence[Row], header: bool | None) -> int:
             break
     if lone and header is not False and _is_header(rows[lone], rows[lone + 1 :]):
         return lone
-    return next(at for at, row in enumerate(rows) if at == lone or not _is_word(row[0]))
+    return next(at for at, row in enumerate(rows) if at == lone or not is_word(row[0]))
 
 
-def _is_word(cell: str) -> bool:
+def is_word(cell: str) -> bool:
     return cell.lower() not in MISSING and not may_be_number_or_date(cell)
 
 
@@ -103,32 +120,54 @@ def _alone_has_letters(cell: str, below: list[str]) -> bool:
 def _heads_numbers(first: Row, body: Sequence[Row]) -> int:
     """How many columns of numbers or dates have a word on top, and nowhere else."""
     return sum(
-        numeric and cell not in below and (_is_word(cell) or _alone_has_letters(cell, below))
+        numeric and cell not in below and (is_word(cell) or _alone_has_letters(cell, below))
         for cell, below, numeric in _columns(first, body)
     )
 
 
 def _is_header(first: Row, body: Sequence[Row]) -> bool:
     columns = _columns(first, body)
-    recurring = sum(_is_word(cell) and cell in below for cell, below, _ in columns)
+    recurring = sum(is_word(cell) and cell in below for cell, below, _ in columns)
     numbers = [cell for cell, _, _ in columns if may_be_number_or_date(cell)]
     if words := _heads_numbers(first, body):
         distinct = len(set(numbers)) == len(numbers)
         return words > recurring and (words > len(numbers) or distinct)
-    if recurring * 2 > sum(map(_is_word, first)) or (recurring and numbers):
+    if recurring * 2 > sum(map(is_word, first)) or (recurring and numbers):
         return False
     if not numbers:
         return True
     # pandas' 0, 1, 2 and a run of years are names, unless the next row counts likewise.
-    if _counts_up(numbers) and not (body and _counts_up([c for c in body[0] if not _is_word(c)])):
+    if _counts_up(numbers) and not (body and _counts_up([c for c in body[0] if not is_word(c)])):
         return True
     # So is a word that tops a column of a few other words, such as "class" over "a" and "b".
-    tops = [below for cell, below, _ in columns if _is_word(cell)]
+    tops = [below for cell, below, _ in columns if is_word(cell)]
     return len(numbers) == len(set(numbers)) and any(len(set(b)) * 20 <= len(b) > 0 for b in tops)
 
 
+def _is_units(row: Row, body: Sequence[Row], options: ReadOptions) -> bool:
+    """Whether a row has words where the data has numbers, and nothing that looks like data."""
+    words, figures, texts = [], 0, 0
+    for cell, below, numeric in _columns(row, [other for other in body if other != row]):
+        if cell.lower() in MISSING or cell.lower() in options.markers:
+            continue
+        if cell in below:
+            return False
+        if not numeric:
+            texts += not _NO_UNIT.fullmatch(cell)
+        elif not may_be_number_or_date(cell):
+            words.append(cell)
+        elif _alone_has_letters(cell, below):  # such as 1/min
+            figures += 1
+        else:
+            return False
+    if len(row) < 2 or any(word.lstrip("+-").lower() in ("inf", "infinity") for word in words):
+        return False
+    # "Widget, on request, unknown" is a row of data with no numbers yet.
+    return len(words) > figures and (not texts or len(set(words)) > 2 * texts)
+
+
 def _counts_up(cells: Sequence[str]) -> bool:
-    if len(cells) < 3 or not all(cell.isdecimal() for cell in cells):
+    if len(cells) < 3 or not all(cell.isdecimal() and len(cell) < 10 for cell in cells):
         return False
     starts_well = int(cells[0]) == 0 or int(cells[0]) > 1000 or len(cells) > 5
     return starts_well and all(int(b) == int(a) + 1 for a, b in pairwise(cells))

@@ -6,7 +6,6 @@ import gzip
 import io
 import lzma
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -21,12 +20,15 @@ from rosenblatt.tables.sources.base import ReadOptions, Source
 from rosenblatt.tables.sources.delimited import Delimited
 from rosenblatt.tables.sources.excel import Workbook
 from rosenblatt.tables.sources.jsonlines import JsonLines
-from rosenblatt.tables.sources.parquet import Parquet
+from rosenblatt.tables.sources.parquet import Parquet, is_parquet
+from rosenblatt.tables.sources.text import Recoded, guess_encoding, has_bare_returns
 
 _COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma}
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-#: Single-byte encodings are hard to tell apart, so among equally good ones the first wins.
-_ENCODINGS = ["cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "cp1253", "latin_1"]
+_NAME_ENCODING = (
+    "Name the encoding, as in --encoding cp1252 or --encoding utf-8, and damaged characters are "
+    "replaced."
+)
 
 
 @contextmanager
@@ -43,10 +45,9 @@ def open_source(
             raise ValueError(f"{label} is truncated or damaged ({error}).") from None
         except UnicodeError as error:
             start = getattr(error, "start", 0)
-            near = bytes(getattr(error, "object", b"")[max(0, start - 30) : start + 30])
+            near = getattr(error, "object", b"")[max(0, start - 30) : start + 30]
             raise ValueError(
-                f"{label} is not text in one encoding, near {near!r}. "
-                "Name its encoding with --encoding, or save it as UTF-8."
+                f"{label} is not text in one encoding, near {near!r}. {_NAME_ENCODING}"
             ) from None
 
 
@@ -64,79 +65,46 @@ def _seekable(path: str | os.PathLike[str], stack: ExitStack) -> Path:
 def _open(
     file: Path, label: str, options: ReadOptions, expected: Collection[str], stack: ExitStack
 ) -> Source:
-    if file.is_dir():
-        return Parquet(file, label)
+    if file.is_dir() or is_parquet(file):
+        return Parquet(file, label, {*expected, *options.mentioned})
+    if is_safetensors(file):
+        raise ValueError(f"{label} is a model, not a table.")
     stream: IO[bytes] = stack.enter_context(file.open("rb"))
     start = stream.read(9)
     stream.seek(0)
-    if start.startswith(b"PAR1\x15") or file.suffix.lower() == ".parquet":
-        return Parquet(file, label)
-    if is_safetensors(file):
-        raise ValueError(f"{label} is a model, not a table.")
     if start.startswith(_WORKBOOK):
         return Workbook(stream.read(), label, options, expected)
     for magic, library in _COMPRESSED.items():
         if start.startswith(magic):
             stream = stack.enter_context(library.open(stream))
-    stream = _as_utf8(stream, options.encoding or _encoding(stream, label), stack)
+    encoding = options.encoding or guess_encoding(stream)
+    if encoding is None:
+        raise ValueError(
+            f"{label} is not CSV, TSV, JSON Lines, Parquet or Excel, or its text is damaged or in "
+            f"another encoding. {_NAME_ENCODING}"
+        )
+    recoded = None
+    if options.encoding or encoding != "utf_8" or has_bare_returns(stream):
+        recoded = Recoded(stream, encoding, replace=options.encoding is not None)
+        stream = io.BufferedReader(recoded)
+    source = _open_text(stream, ".jsonl" in file.suffixes, label, options, expected)
+    if recoded:
+        source.closing_notes.append(recoded.note)
+    if not options.encoding and not encoding.startswith("utf"):
+        source.notes.append(
+            f"Guessed that the text is in {encoding}. If letters look wrong, set --encoding."
+        )
+    return source
+
+
+def _open_text(
+    stream: IO[bytes], is_json: bool, label: str, options: ReadOptions, expected: Collection[str]
+) -> Source:
     origin = 3 if stream.read(3) == codecs.BOM_UTF8 else 0
     stream.seek(origin)
     opening = b"".join(stream.read(1000).split())
     stream.seek(origin)
-    if opening.startswith((b'{"', b'[{"', b"{}")) or ".jsonl" in file.suffixes:
+    if is_json or opening.startswith((b'{"', b'[{"', b"{}")):
         text = io.TextIOWrapper(stream, "utf-8")
         return JsonLines(text, label, is_array=opening.startswith(b"["))
     return Delimited(stream, label, options, expected)
-
-
-def _as_utf8(stream: IO[bytes], encoding: str, stack: ExitStack) -> IO[bytes]:
-    """The stream itself if Polars can read it as it is, else a converted copy on disk."""
-    try:
-        is_utf8 = codecs.lookup(encoding).name == "utf-8"
-    except LookupError:
-        raise ValueError(f"There is no encoding called {encoding!r}.") from None
-    bare_returns = re.search(rb"\r[^\n]", stream.read(2**20))
-    stream.seek(0)
-    if is_utf8 and not bare_returns:
-        return stream
-    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    shutil.copyfileobj(io.TextIOWrapper(stream, encoding), codecs.getwriter("utf-8")(copy))
-    copy.seek(0)
-    return copy
-
-
-def _mostly_utf8(block: bytes) -> bool:
-    """A UTF-8 file with a few foreign bytes must be refused, not read as another encoding."""
-    text = block.decode(errors="replace")
-    invalid = text.count("\ufffd") - block.count("\ufffd".encode())
-    return 2 * invalid <= len(text) - len(text.encode("ascii", "ignore"))
-
-
-def _encoding(stream: IO[bytes], label: str) -> str:
-    """Judge by the first lines that are not ASCII, wherever in the file they are."""
-    block = stream.read(2**20)
-    wide = block[:200].count(0) > len(block[:200]) // 8 or block[:2] in (b"\xff\xfe", b"\xfe\xff")
-    while block and block.isascii() and not wide:
-        block = stream.read(2**20)
-    block += b"" if wide else stream.readline(2**20)
-    stream.seek(0)
-    if wide:
-        sample, candidates = block, ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-    elif _mostly_utf8(block):
-        return "utf-8"
-    else:
-        sample = b"\n".join(line for line in block.splitlines() if not line.isascii())
-        candidates = _ENCODINGS
-
-    from charset_normalizer import from_bytes
-
-    matches = from_bytes(sample, cp_isolation=candidates, threshold=1, preemptive_behaviour=False)
-    scored = [
-        (match.chaos + 0.1 * (name != "cp1252"), candidates.index(name), name)
-        for match in matches
-        for name in match.could_be_from_charset
-        if name in candidates
-    ]
-    if not scored:
-        raise ValueError(f"{label} is not CSV, TSV, JSON Lines, Parquet or Excel.")
-    return min(scored)[2]
