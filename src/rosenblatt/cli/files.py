@@ -49,8 +49,10 @@ def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str]) -> None:
         with suppress(_Probe), replacing(path):
             raise _Probe
         if os.path.isfile(path):
-            # On Windows this fails for a file that is open in a spreadsheet.
-            open(path, "r+b").close()
+            try:
+                open(path, "ab").close()
+            except PermissionError:  # as on Windows, while a spreadsheet shows the file
+                raise ValueError(f"Another program has {path} open. Close it there.") from None
 
 
 def _would_change(source: str, output: str) -> bool:

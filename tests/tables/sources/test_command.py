@@ -6,7 +6,7 @@ import sys
 import polars as pl
 import pytest
 
-from rosenblatt.cli import main
+from rosenblatt.cli import files, main
 
 COMMAND = [sys.executable, "-m", "rosenblatt"]
 ROWS = "".join(f"r{n},{n * 37 % 100 / 7},{int(n * 37 % 100 > 50)}\n" for n in range(100))
@@ -26,6 +26,18 @@ def test_predictions_that_lack_ragged_rows_must_carry_a_key(model, capsys):
     assert "Add --keep" in capsys.readouterr().err
     assert main([*predict, "--keep", "ref"]) == 0
     assert pl.read_excel("p.xlsx")["ref"].to_list()[-2:] == ["r99", "last"]
+
+
+def test_an_output_that_is_open_elsewhere_is_refused_before_the_work(tmp_path, monkeypatch):
+    def locked(path, mode):
+        raise PermissionError(13, "Permission denied")
+
+    (tmp_path / "p.csv").write_text("old")
+    files.check_outputs([str(tmp_path / "p.csv")], [])
+    monkeypatch.setattr(files, "open", locked, raising=False)
+    with pytest.raises(ValueError, match=r"Another program has .*p\.csv open"):
+        files.check_outputs([str(tmp_path / "p.csv")], [])
+    assert (tmp_path / "p.csv").read_text() == "old"
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGHUP")

@@ -76,6 +76,11 @@ def test_data_that_resembles_the_header_stays(read, text, count):
     assert len(read(text, ["width", "speed"], header=True)[1]) == count
 
 
+def test_a_header_repeated_in_aligned_columns(read):
+    page = "   x,   y\n 1.5,  20\n 2.5,  30\n"
+    assert [float(x) for x, _ in read(page * 2)[1]] == [1.5, 2.5] * 2
+
+
 def test_a_sheet_with_units_and_pages(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
         sheet = book.add_worksheet()

@@ -60,3 +60,8 @@ def test_sparse_records_come_in_blocks_of_bounded_size(tmp_path, monkeypatch):
     with open_source(path, ReadOptions()) as source:
         assert max(len(frame) * frame.width for frame, _ in source.blocks()) < 10_000
     assert read_table(path)["k7"].drop_nulls().to_list() == [7, 107, 207, 307]
+
+
+def test_an_empty_key_has_one_name(read):
+    source, rows = read('{"": 1, "a": 2}\n{"a": 4, "": 3}\n')
+    assert (source.names, rows) == (["a", "column_1"], [(2, 1), (4, 3)])

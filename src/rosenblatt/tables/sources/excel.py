@@ -41,7 +41,7 @@ class Workbook(Source):
             self._book = fastexcel.read_excel(content)
             self._sheet = self._choose_sheet(options.sheet, expected)
             self._block = self._read(options, expected)
-        except (fastexcel.FastExcelError, BadZipFile, ParseError) as error:
+        except (fastexcel.FastExcelError, BadZipFile, ParseError, RuntimeError) as error:
             raise ValueError(f"Cannot read {label} as a workbook: {first_line(error)}") from None
 
     def _blocks(self, wanted: Sequence[str] | None) -> Iterator[Block]:

@@ -15,8 +15,7 @@ from rosenblatt.tables.sources import base
 from rosenblatt.tables.sources.base import MAX_SPARSE, is_too_sparse
 
 MAX_SHEET = 50_000_000
-#: The column and row of a cell with something in it.
-_FILLED = re.compile(rb' r="([A-Z]{1,7})([0-9]{1,10})"[^>]*+(?<!/)>(?!</)')
+_PLACE = re.compile(rb' r="([A-Z]{1,7})([0-9]{1,10})"')
 
 
 def check_extents(content: bytes, sheets: Collection[str], label: str) -> None:
@@ -49,14 +48,15 @@ def _sheet_parts(archive: ZipFile) -> Iterator[tuple[str, str]]:
 def _check_sheet(xml: IO[bytes], where: str) -> None:
     rows, last_column, filled, cells, rest = 0, b"", 0, 0, b""
     while cells <= MAX_SHEET and (chunk := xml.read(base.BLOCK_SIZE // 8 + 1)):
-        text = rest + chunk
-        end = text.rfind(b"row>") + 1  # so that no cell is cut in two
-        if found := _FILLED.findall(text, 0, end):
-            columns, numbers = zip(*found, strict=True)
-            rows = max(rows, *map(int, set(numbers)))
-            last_column = max({last_column, *columns}, key=_column_number)
-            filled, cells = filled + len(found), rows * _column_number(last_column)
-        rest = text[end:][-base.MAX_LINE :]
+        *whole_rows, rest = (rest[-base.MAX_LINE :] + chunk).split(b"row>")
+        for row in whole_rows:
+            # A cell with something in it has a <v> or an <is> element, and the last is furthest.
+            end = max(row.rfind(b"v>"), row.rfind(b"is>"), 0)
+            if place := _PLACE.match(row, row.rfind(b' r="', 0, end), end):
+                rows = max(rows, int(place[2]))
+                last_column = max(last_column, place[1], key=lambda name: (len(name), name))
+                filled += (row.count(b"v>") + row.count(b"is>")) // 2
+        cells = rows * _column_number(last_column)
     if cells > MAX_SHEET or is_too_sparse(cells, filled):
         raise ValueError(
             f"{where} reaches column {last_column.decode()} and row {rows:,}, which spans "

@@ -11,6 +11,7 @@ import polars as pl
 
 from rosenblatt.tables.sources import base
 from rosenblatt.tables.sources.base import MAX_LINE, MAX_SPARSE, Block, Source, is_too_sparse
+from rosenblatt.tables.sources.layout import unnamed
 
 #: Objects, and the line or position of each.
 Records = tuple[list[dict[str, Any]], list[int]]
@@ -84,6 +85,8 @@ class JsonLines(Source):
         for record, number in zip(records, numbers, strict=True):
             if not isinstance(record, dict):
                 raise ValueError(f"{self.label}, {self.counted} {number}: expected a JSON object.")
+            if "" in record:  # Polars would rename it by its position, which varies
+                record[unnamed(0)] = record.pop("")
         return records, numbers
 
 

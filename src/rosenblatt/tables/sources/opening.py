@@ -80,8 +80,8 @@ def _open(
     encoding = options.encoding or guess_encoding(stream)
     if encoding is None:
         raise ValueError(
-            f"{label} is not CSV, TSV, JSON Lines, Parquet or Excel, or its text is damaged or in "
-            f"another encoding. {_NAME_ENCODING}"
+            f"{label} has damaged characters or an unusual encoding, or is not CSV, TSV, JSON "
+            f"Lines, Parquet or Excel. {_NAME_ENCODING}"
         )
     recoded = None
     if options.encoding or encoding != "utf_8" or has_bare_returns(stream):

@@ -11,6 +11,7 @@ from rosenblatt.tables.words import as_text
 
 #: Padding, and the byte-order mark that each joined file brings along, which hides a quote.
 _UNSEEN = ' \t\u00a0\ufeff"'
+_SPELLINGS = ["{}", " {}", "{} ", "\ufeff{}", '\ufeff"{}"']
 #: The position and text of each filled cell of a row.
 Filled = tuple[tuple[int, str], ...]
 
@@ -27,6 +28,12 @@ class Repeats:
         self._rows = {row for row in above if _words(row)}
         if width == 1 and sum(is_word(row[0]) for row in head) * 2 > len(head):
             self._rows.clear()
+        # By the column of a row's first word and one that it leaves empty: that word's spellings.
+        self._first_words: dict[tuple[int, int | None], list[str]] = {}
+        for row in self._rows:
+            at, word = _words(row)[0]
+            gap = min(set(range(width)) - dict(row).keys(), default=None)
+            self._first_words.setdefault((at, gap), []).extend(f.format(word) for f in _SPELLINGS)
         self._tally, self._counted = Tally(), counted
 
     def without(self, frame: pl.DataFrame, numbers: np.ndarray) -> Block:
@@ -51,14 +58,17 @@ class Repeats:
 
     def _candidates(self, frame: pl.DataFrame) -> list[int]:
         """The rows that share the first word of one above the data, found a column at a time."""
-        wanted: dict[int, list[str]] = {}
-        for row in self._rows:
-            at, word = _words(row)[0]
-            wanted.setdefault(at, []).append(word)
         rows: set[int] = set()
-        for at, words in wanted.items():
+        for (at, gap), spellings in self._first_words.items():
             if (column := frame.to_series(at)).dtype == pl.String:
-                rows.update(column.str.strip_chars(_UNSEEN).is_in(words).arg_true())
+                # Stripping every cell would slow the reading of a plain file by a tenth.
+                if column.head(100).str.contains(r"^\s|\s$").any():
+                    column = column.str.strip_chars()
+                hits = column.is_in(spellings).arg_true()
+                if gap is not None:  # a title such as "Sales" may also be a common value
+                    beside = frame.to_series(gap).gather(hits).cast(pl.String).fill_null("")
+                    hits = hits.filter(beside.str.strip_chars() == "")
+                rows.update(hits)
         return sorted(rows)
 
     def _titles_above(self, frame: pl.DataFrame, header: int) -> Iterable[int]:
