@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rosenblatt.estimators.perceptron import Perceptron
     from rosenblatt.estimators.tabular import TabularClassifier, TabularRegressor
     from rosenblatt.estimators.tracing import trace
+    from rosenblatt.tables.errors import TableWarning
     from rosenblatt.tables.reading import read_table
 
 _HOMES = {
@@ -20,6 +21,7 @@ _HOMES = {
     "Perceptron": "estimators.perceptron",
     "TabularClassifier": "estimators.tabular",
     "TabularRegressor": "estimators.tabular",
+    "TableWarning": "tables.errors",
     "from_sklearn": "estimators.mlp",
     "load": "estimators.loading",
     "read_table": "tables.reading",
@@ -29,6 +31,7 @@ __all__ = [
     "MLPClassifier",
     "MLPRegressor",
     "Perceptron",
+    "TableWarning",
     "TabularClassifier",
     "TabularRegressor",
     "from_sklearn",

@@ -75,7 +75,7 @@ def test_a_stray_word_outside_the_sample_is_placed(command, cramped, many):
     many = many.with_columns(pl.col("noise").cast(pl.String))
     many[6543, "noise"] = "loud"
     many.write_csv("many.csv")
-    assert "many.csv, line 6545, column 'noise'" in command.refusal(f"fit many.csv {FIT}")
+    assert "many.csv, line 6545, column 'noise'" in command.refusal(f"fit many.csv {FIT} --strict")
 
 
 def test_only_the_ensemble_streams_or_runs_on_a_cluster(command, cramped, many):

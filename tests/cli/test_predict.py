@@ -24,8 +24,10 @@ def test_intervals(command, regressor, classifier):
     out, new = pl.read_parquet("p.parquet"), pl.read_csv("new.csv")
     np.testing.assert_allclose(out["lower", "upper"], load(regressor).predict_interval(new))
     assert 0.78 < new["price"].is_between(out["lower"], out["upper"]).mean() < 0.98
-    assert "such as 0.9" in command.refusal(f"predict {regressor} new.csv --interval 90")
-    assert "predicts classes" in command.refusal(f"predict {classifier} new.csv --interval 0.9")
+    assert "such as 0.9" in command.refusal(f"predict {regressor} new.csv --strict --interval 90")
+    assert "predicts classes" in command.refusal(
+        f"predict {classifier} new.csv --strict --interval 0.9"
+    )
 
 
 def test_unseen_categories_and_formulas_are_counted(command, regressor):
@@ -45,14 +47,14 @@ def test_a_bad_table_names_the_cause_and_keeps_the_earlier_output(command, regre
         "area,town,noise\n": "no rows",
     }.items():
         Path("t.csv").write_text(text)
-        assert expected in command.refusal(f"predict {regressor} t.csv --out p.csv")
+        assert expected in command.refusal(f"predict {regressor} t.csv --strict --out p.csv")
     assert Path("p.csv").read_text() == "earlier"
     assert "not a Rosenblatt model" in command.refusal(f"predict new.csv {regressor}")
 
 
 def test_a_kept_column_cannot_hide_the_prediction(command, regressor, houses):
     houses.rename({"ref": "prediction"}).write_csv("t.csv")
-    assert "Cannot keep" in command.refusal(f"predict {regressor} t.csv --keep prediction")
+    assert "Cannot keep" in command.refusal(f"predict {regressor} t.csv --strict --keep prediction")
 
 
 def test_a_table_without_a_header(command, houses):
@@ -113,4 +115,4 @@ def test_splitting_batches_changes_nothing(command, classifier, monkeypatch):
     assert_frame_equal(command(lines[0]).table(), predicted.table(), abs_tol=1e-6)
     assert command(lines[1]).out == scored.out
     Path("t.csv").write_text("area,town,noise\n" + "1,north,2\n" * 20 + "2,north,inf\n")
-    assert "line 22" in command.refusal(f"predict {classifier} t.csv")
+    assert "line 22" in command.refusal(f"predict {classifier} t.csv --strict")

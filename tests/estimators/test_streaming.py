@@ -146,7 +146,7 @@ def test_a_bad_cell_deep_in_the_table_is_named(cramped, column, value, message):
     frame = table(9000).drop("label").with_columns(w=1.0)
     frame[8123, column] = value
     with pytest.raises(ValueError, match=message):
-        TabularRegressor(**SMALL).fit(frame.lazy(), "value", "w")
+        TabularRegressor(**SMALL, strict=True).fit(frame.lazy(), "value", "w")
 
 
 def test_mistaken_arguments_are_explained():

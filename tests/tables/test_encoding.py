@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rosenblatt.model.schema import Column, Schema
-from rosenblatt.tables.encoding import embedding_encoding, encode
+from rosenblatt.tables.encoding import embedding_encoding, encoder
 
 
 @given(rows=st.integers(1, 30), distinct=st.integers(3, 300), knots=st.integers(3, 100))
@@ -16,4 +16,4 @@ def test_a_position_interpolates_between_quantiles(rows, distinct, knots):
     edges = np.append(encoding.ramps[0, 0, : encoding.n_ramps[0]], seen[-1])
     new = np.append(rng.normal(0, 2, rows), edges)
     expected = np.interp(new, edges, np.arange(len(edges)))
-    np.testing.assert_allclose(encode(encoding, new[:, None])[:, 0], expected, atol=1e-5)
+    np.testing.assert_allclose(encoder(encoding)(new[:, None])[:, 0], expected, atol=1e-5)

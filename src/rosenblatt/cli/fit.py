@@ -117,6 +117,7 @@ def _estimator(args: Namespace, table: Labelled, target: Target) -> Any:
         "categorical_features": categorical or "auto",
         "ignore_features": [*ignore, *table.facts["roles"]] or None,
         "keep_features": use or None,
+        "strict": args.strict,
         "width": args.width,
         "depth": args.depth,
         "n_members": args.members,

@@ -6,7 +6,6 @@ from rosenblatt.cli.console import say
 from rosenblatt.cli.files import check_outputs, read_options, writing
 from rosenblatt.estimators.loading import load_predictor
 from rosenblatt.inspection.files import FilePredictions
-from rosenblatt.inspection.wording import unseen_note
 from rosenblatt.tables.names import counted
 from rosenblatt.tables.writing import output_format, write_batches
 
@@ -20,8 +19,8 @@ def run(args: Namespace) -> None:
     )
     with writing(out):
         escaped = write_batches(out, frames)
-    if frames.tally:
-        say(unseen_note(frames.tally))
+    for note in frames.notes:
+        say(note)
     if escaped:
         say(
             f"Escaped {counted(escaped, 'cell')} that a spreadsheet would run as a formula, with "

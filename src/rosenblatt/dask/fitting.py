@@ -12,7 +12,9 @@ from rosenblatt.dask.partitions import load
 from rosenblatt.dask.sources import from_partitions
 from rosenblatt.estimators.mlp_base import BaseMLP
 from rosenblatt.estimators.tabular import BaseTabular
+from rosenblatt.tables.errors import warn
 from rosenblatt.tables.parts import class_totals
+from rosenblatt.training.setup import setup_notes
 
 Estimator = TypeVar("Estimator", bound=BaseTabular | BaseMLP)
 
@@ -57,6 +59,8 @@ def fit(
     if options:
         source = from_partitions(cluster, clone(estimator), options, table, totals)
         del table  # lets the workers drop the raw rows
+        for note in setup_notes(source.setup):
+            warn(note)
         estimator.train(source)
     elif table.fits_a_worker(cluster):
         _replace(estimator, mlp.on_one_worker(cluster, estimator, table))

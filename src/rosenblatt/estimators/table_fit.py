@@ -16,8 +16,10 @@ from rosenblatt.tables.extraction import Extractor
 from rosenblatt.tables.frames import open_table
 from rosenblatt.tables.inference import forced_columns, infer_schema
 from rosenblatt.tables.leaks import table_notes
+from rosenblatt.tables.markers import marker_notes
 from rosenblatt.tables.names import find_column
 from rosenblatt.tables.parts import Labelled, Part
+from rosenblatt.tables.targets import plain_target
 from rosenblatt.training.setup import Examples, Options, Sample, set_up
 from rosenblatt.training.shards import Shard
 from rosenblatt.training.sources import Source, Spilled
@@ -31,11 +33,12 @@ _ENCODING_SHARE = 0.15
 def from_arrays(X: Any, y: Any, weight: Any, groups: Any) -> Labelled:
     table = open_table(X)
     rows, ids = table.n_rows, np.arange(table.n_rows)
-    y = inputs.complete(y, rows, "The target y")
+    notes = inputs.misaligned(X, {"y": y, "sample_weight": weight, "groups": groups})
+    y = inputs.complete(plain_target(y), rows, "The target y")
     if groups is not None:
         ids = np.unique(inputs.complete(groups, rows, "groups"), return_inverse=True)[1]
     weight = None if weight is None else inputs.row_weights(weight, rows)
-    return Labelled(Part(table, y, weight, ids), groups is not None)
+    return Labelled(Part(table, y, weight, ids), groups is not None, notes=notes)
 
 
 def from_query(estimator: Any, query: Any, target: str, weight: Any, groups: Any) -> Labelled:
@@ -86,8 +89,8 @@ class PartReader:
     def targets(self, part: Part) -> tuple[np.ndarray, np.ndarray | None]:
         """As `Examples` hold them, and the rows' final weights."""
         if self.classes is None:
-            return inputs.quantities(part.y), part.weight
-        y = class_indices(part.y.ravel(), self.classes)
+            return inputs.quantities(plain_target(part.y)), part.weight
+        y = class_indices(plain_target(part.y).ravel(), self.classes)
         if self.factors is None:
             return y, part.weight
         return y, self.factors[y] * (1.0 if part.weight is None else part.weight)
@@ -116,7 +119,7 @@ def study(
     """The schema and the classes come from all of a sample, and the encoding and the hold-out from
     its uniform rows alone, since the others were chosen for being unusual."""
     check = inputs.class_labels if is_classifier(estimator) else inputs.quantities
-    table.part = part = table.part._replace(y=check(table.part.y))
+    table.part = part = table.part._replace(y=check(plain_target(table.part.y)))
     read, cells = _reader(estimator, table), open_table(part.table)
     y, weight = read.targets(part)
     used = np.arange(len(y)) if weight is None else np.flatnonzero(weight)
@@ -129,8 +132,10 @@ def study(
         keep=estimator.keep_features,
         spellings=table.spellings,
         positions=None if table.positions is None else table.positions[used],
+        strict=estimator.strict,
+        notes=(notes := list[str]()),
     )
-    read.extract = Extractor(schema, type(estimator).__name__)
+    read.extract = Extractor(schema, type(estimator).__name__, estimator.strict)
     weight = None if weight is None else weight[used]
     examples, rows = Examples(read.extract(cells), y[used], weight, part.ids[used]), len(used)
     if table.uniform is not None:
@@ -139,13 +144,18 @@ def study(
         rows = max(round(table.rows * drawn.sum() / max(table.uniform.sum(), 1)), len(examples.y))
     if validation is not None:
         features = read.extract(validation[0])
-        y_val = check(inputs.complete(validation[1], len(features), "y_val"))
+        y_val = check(inputs.complete(plain_target(validation[1]), len(features), "y_val"))
         y_val = read.targets(Part(None, y_val, None, y_val))[0]
         if y_val.shape[1:] != y.shape[1:]:
             raise ValueError(f"y has {y.shape[1]} targets, but y_val has {y_val.shape[1]}.")
         validation = Examples(features, y_val, None, np.zeros(len(y_val), np.int64))
     sample = set_up(schema, examples, read.classes, options, rows, table.grouped, validation)
-    notes = table_notes(schema, examples.features, examples.y, read.classes)
+    if table.spellings is None:  # a file's reader has looked for markers already
+        plain = zip(schema.features, examples.features.T, strict=True)
+        numbers = {feature.name: values for feature, values in plain if not feature.levels}
+        numbers |= {} if is_classifier(estimator) else {"y": examples.y}
+        notes += marker_notes(numbers, "y", "replace {} by NaN")
+    notes += table_notes(schema, examples.features, examples.y, read.classes)
     balanced = getattr(estimator, "class_weight", None) == "balanced"
     sample.setup.facts |= table.facts | {"notes": notes, "balanced": balanced}
     return sample, read

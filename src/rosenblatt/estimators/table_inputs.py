@@ -7,6 +7,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from rosenblatt.maths.heads import LARGEST_TARGET, MOST_CLASSES
+from rosenblatt.tables.cells import is_from
 from rosenblatt.tables.frames import Table
 
 
@@ -30,6 +31,20 @@ def complete(values: Any, rows: int, what: str, first: int = 0) -> np.ndarray:
             "Leave those rows out, or fill them in."
         )
     return array
+
+
+def misaligned(X: Any, beside: dict[str, Any]) -> list[str]:
+    """Notes on pandas objects whose index holds the labels of that of ``X`` in another order."""
+    if not is_from("pandas", X, "DataFrame"):
+        return []
+    return [
+        f"X and {name} have the same index in another order, and rows are matched by position. "
+        f"To match them by label, pass {name}.loc[X.index]."
+        for name, values in beside.items()
+        if is_from("pandas", values, "Series", "DataFrame")
+        and not values.index.equals(X.index)
+        and set(values.index) == set(X.index)
+    ]
 
 
 def class_labels(y: np.ndarray) -> np.ndarray:

@@ -20,12 +20,13 @@ from rosenblatt.export.table import table_graph
 from rosenblatt.maths.heads import Probabilities
 from rosenblatt.model.table import TableModel
 from rosenblatt.tables.cells import is_from
+from rosenblatt.tables.errors import warn
 from rosenblatt.tables.parts import Labelled
 from rosenblatt.tables.predicting import TablePredictor
 from rosenblatt.training.fit import assemble, train_ensemble
 from rosenblatt.training.progress import progress_bar
 from rosenblatt.training.recipe import EFFORTS
-from rosenblatt.training.setup import Options
+from rosenblatt.training.setup import Options, setup_notes
 from rosenblatt.training.sources import Source
 from rosenblatt.training.teams import Team
 
@@ -46,6 +47,8 @@ _PARAMETERS = """
         Columns to leave out.
     keep_features : list of names or positions, optional
         Columns to use although they look like an ID or a row counter.
+    strict : bool, default=False
+        Refuse odd and infinite cells among numbers and dates, in training and in prediction.
     width, depth, n_members : int, optional
         Units in a hidden layer, hidden layers, and networks in the ensemble. By default they
         follow the effort and the table's size.
@@ -87,6 +90,7 @@ class BaseTabular(SavingMixin, BaseEstimator):
         "categorical_features": _COLUMNS,
         "ignore_features": _COLUMNS,
         "keep_features": _COLUMNS,
+        "strict": ["boolean"],
         "width": _COUNT,
         "depth": _COUNT,
         "n_members": _COUNT,
@@ -103,6 +107,7 @@ class BaseTabular(SavingMixin, BaseEstimator):
     categorical_features: Any = "auto"
     ignore_features: Any = None
     keep_features: Any = None
+    strict: bool = False
     width: int | None = None
     depth: int | None = None
     n_members: int | None = None
@@ -148,7 +153,10 @@ class BaseTabular(SavingMixin, BaseEstimator):
             table = table_fit.from_query(self, X.lazy(), y, sample_weight, groups)
         else:
             table = table_fit.from_arrays(X, y, sample_weight, groups)
-        self.train(self.prepare(table, None if X_val is None else (X_val, y_val), options))
+        source = self.prepare(table, None if X_val is None else (X_val, y_val), options)
+        for note in [*table.notes, *setup_notes(source.setup)]:
+            warn(note)
+        self.train(source)
         return self
 
     def options(self) -> Options:
@@ -253,11 +261,11 @@ class TabularClassifier(ClassifierMixin, BaseTabular):
         predictor = self._fitted()
         if not isinstance(predictor.head, Probabilities):
             raise ValueError("This model is a perceptron, which gives no probabilities.")
-        return predictor(X, self.n_jobs)
+        return predictor(X, self.n_jobs, self.strict)
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row."""
-        outputs = self._fitted()(X, self.n_jobs)
+        outputs = self._fitted()(X, self.n_jobs, self.strict)
         return self.classes_[outputs.argmax(axis=1)]
 
 
@@ -267,7 +275,7 @@ class TabularRegressor(RegressorMixin, BaseTabular):
 
     def predict(self, X: Any) -> np.ndarray:
         """Shape (n_rows,), or (n_rows, n_targets) for several targets. A dict is one row."""
-        values = self._fitted()(X, self.n_jobs)
+        values = self._fitted()(X, self.n_jobs, self.strict)
         return values[:, 0] if values.shape[1] == 1 else values
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:

@@ -7,7 +7,7 @@ from operator import add
 import numpy as np
 
 from rosenblatt.export import networks
-from rosenblatt.export.columns import column_input, features_of
+from rosenblatt.export.columns import column_inputs
 from rosenblatt.export.graph import Graph, Value, side_by_side
 from rosenblatt.maths.features import ramp, standardise
 from rosenblatt.maths.heads import Probabilities, average
@@ -41,12 +41,7 @@ def _encode(encoding: Encoding, features: Sequence[Value]) -> Value:
 
 
 def table_graph(model: TableModel) -> Graph:
-    inputs = [column_input(column) for column in model.schema.used]
-    features = [
-        feature
-        for column, port in zip(model.schema.used, inputs, strict=True)
-        for feature in features_of(column, port.value)
-    ]
+    inputs, features = column_inputs(model.schema.used)
     x, head, width = _encode(model.encoding, features), model.head, model.head.n_outputs
     each = side_by_side([networks.through_layers(member, x) for member in model.members])
     values = head.read(average(each.reshape_rows(len(model.members), width), model.shares))

@@ -1,7 +1,6 @@
 """Scores a model on rows whose answers are known."""
 
 import os
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,7 +10,6 @@ import polars as pl
 
 from rosenblatt.inspection.evidence import Evidence, Reservoir
 from rosenblatt.inspection.files import feature_batches
-from rosenblatt.inspection.wording import unseen_note
 from rosenblatt.maths.heads import Outcomes
 from rosenblatt.maths.metrics import Scores
 from rosenblatt.model.schema import Column, Spelling
@@ -30,7 +28,6 @@ class Evaluation:
 
     def __init__(self, model: RawPredictor, targets: Sequence[Column], keep_sample: bool) -> None:
         self.model, self.targets, self.left_out = model, targets, 0
-        self.tally: Counter[Any] = Counter()
         self.notes: list[str] = []
         self._outcomes: list[list[Outcomes]] = []  # by batch, then by target
         self._sample, self._new_labels = Reservoir() if keep_sample else None, set[str]()
@@ -96,8 +93,6 @@ class Evaluation:
                     f"{listed(classes.tolist())}. Is it the right column?"
                 )
             notes.append(f"Counted {counted(new, 'row')} as wrong, for labels new to it: {labels}.")
-        if self.tally:
-            notes.append(unseen_note(self.tally))
         if self.model.facts.get("fingerprint") == fingerprint(np.array([o.y for o in outcomes])):
             notes.append(
                 "These seem to be the rows of training. New rows will probably score worse."
@@ -135,7 +130,7 @@ def evaluate_file(
     if weight and weight not in (column.name for column in model.schema.used):
         also.append(Column(weight, "number", spelling=Spelling(options.decimal or ".")))
     batches = read_batches(path, model.schema, options, also=also, without_totals=True)
-    for batch, features in feature_batches(model, batches, result.tally):
+    for batch, features in feature_batches(model, batches, result.notes):
         truths = [result.truth(c, batch.frame[c.name], options.markers) for c in columns]
         weights = np.ones(len(features))
         if weight:
@@ -144,7 +139,6 @@ def evaluate_file(
             where = f"{batch.places(int(wrong.argmax()))}, column {weight!r}"
             raise ValueError(f"{where}: a weight must be a number, zero or more.")
         result.add(features, truths, weights)
-        result.notes += [note for note in batch.notes if note not in result.notes]
     return result.finish()
 
 

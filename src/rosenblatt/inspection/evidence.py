@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rosenblatt.maths.heads import ClassScores, Head
-from rosenblatt.model.schema import Column, Feature, Schema
+from rosenblatt.model.schema import CALENDAR_PARTS, Column, Feature, Schema
 from rosenblatt.model.table import TableModel
 from rosenblatt.tables.predicting import RawPredictor, TablePredictor
 from rosenblatt.training.setup import Examples, most_inspected
@@ -146,7 +146,9 @@ class Evidence:
 
 def _grid(feature: Feature, cells: np.ndarray) -> np.ndarray:
     if feature.levels:  # a category's commonest levels come first
-        return np.arange(1.0, feature.levels)[: None if feature.part else _MOST_LEVELS]
+        return np.arange(1.0, feature.levels)[
+            : None if feature.part in CALENDAR_PARTS else _MOST_LEVELS
+        ]
     distinct = np.unique(present := cells[cells == cells])
     if len(distinct) <= 2 * len(_GRID):
         return distinct if len(distinct) else np.zeros(1)

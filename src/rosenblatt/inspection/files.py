@@ -1,7 +1,6 @@
 """A saved model's predictions for the rows of a file, batch by batch."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from rosenblatt.maths.heads import Probabilities
-from rosenblatt.model.schema import Schema
+from rosenblatt.model.schema import Column, Schema
 from rosenblatt.tables.batches import Batch, read_batches
-from rosenblatt.tables.extraction import Extractor
+from rosenblatt.tables.extraction import Extractor, Tally, tally_notes
 from rosenblatt.tables.predicting import RawPredictor
 from rosenblatt.tables.sources.base import ReadOptions
 
@@ -20,33 +19,37 @@ _MOST_OUTPUTS = 1_000_000  # in one batch
 
 
 def feature_batches(
-    model: RawPredictor, batches: Iterator[Batch], tally: Counter[Any]
+    model: RawPredictor, batches: Iterator[Batch], notes: list[str]
 ) -> Iterator[tuple[Batch, np.ndarray]]:
-    """Batches with their features, split where the outputs for many classes would dwarf them."""
+    """Batches with their features, split where the outputs for many classes would dwarf them.
+
+    At the end, ``notes`` gains what the user should know of the whole file.
+    """
     # Batches come under the schema's names, even if training had none.
-    extract, size = (
-        Extractor(Schema(model.schema.columns)),
-        _MOST_OUTPUTS // model.shapes[0][-1] + 1,
-    )
+    extract, tally = Extractor(Schema(model.schema.columns)), Tally()
+    size = _MOST_OUTPUTS // model.shapes[0][-1] + 1
     for whole in batches:
+        notes += whole.notes
         for start in range(0, len(whole.frame), size):
             rows = slice(start, start + size)
             places = replace(whole.places, numbers=whole.places.numbers[rows])
-            batch = replace(whole, frame=whole.frame[rows], kept=whole.kept[rows], places=places)
+            batch = Batch(whole.frame[rows], whole.kept[rows], places)
             with places.in_errors():
-                features = extract(batch.frame)
-            tally.update(extract.unseen(batch.frame))
-            if not model.takes_gaps and (gaps := np.isnan(features)).any():
+                features = extract(batch.frame, tally)
+            if not model.takes_gaps and (gaps := ~(np.abs(features) < Column.beyond[1])).any():
                 row, at = np.argwhere(gaps)[0]
                 raise ValueError(
-                    f"{places(row)}, column {model.schema.names[at]!r}: the cell is empty, and "
-                    f"this {model.kind} cannot handle missing numbers."
+                    f"{places(row)}, column {model.schema.names[at]!r}: the cell is empty or holds "
+                    f"no finite number, and this {model.kind} cannot handle missing numbers."
                 )
             yield batch, features
+    # The batches' own notes have the odd numbers and dates, with their lines.
+    said = {column.name for column in model.schema.used if column.kind in ("number", "date")}
+    notes += tally_notes(Tally({key: n for key, n in tally.items() if key[0] not in said}))
 
 
 class FilePredictions:
-    """Frames with a row for each row of a file. ``rows`` and ``tally`` count what has passed."""
+    """Frames with a row for each row of a file. ``rows`` and ``notes`` tell what has passed."""
 
     def __init__(
         self,
@@ -60,7 +63,7 @@ class FilePredictions:
         if interval is not None and model.head.classes is not None:
             raise ValueError("--interval is for quantities, and this model predicts classes.")
         self.model, self.as_text, self.rows = model, as_text, 0
-        self.tally: Counter[Any] = Counter()
+        self.notes: list[str] = []
         self._reach = None if interval is None else model.half_width(interval)
         self._batches = read_batches(path, model.schema, options, keep=keep)
         count = model.n_targets
@@ -68,7 +71,7 @@ class FilePredictions:
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         describe = self._quantities if self.model.head.classes is None else self._classes
-        for batch, features in feature_batches(self.model, self._batches, self.tally):
+        for batch, features in feature_batches(self.model, self._batches, self.notes):
             columns = describe(self.model.from_features(features))
             if taken := columns.keys() & batch.kept.columns:
                 raise ValueError(f"Cannot keep {taken.pop()!r}: the output has such a column.")

@@ -1,6 +1,5 @@
 """Scores and columns in words, the same in the terminal and in the report."""
 
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -78,7 +77,14 @@ def _details(column: Column, cells: pl.Series | None) -> str:
         some = ", ".join(shortened(level, 16) for level in column.levels[:3])
         more = ", …" * (len(column.levels) > 3)
         parts.append(f"{counted(len(column.levels), 'level')}: {some}{more}")
-    if cells is not None and cells.count() and column.kind in ("number", "date"):
+    if column.kind == "number" and column.levels[1:]:
+        parts.append(f"also {', '.join(shortened(rest, 16) for rest in column.levels[1:4])}")
+    if (
+        cells is not None
+        and cells.dtype != pl.String
+        and cells.count()
+        and column.kind in ("number", "date")
+    ):
         ends: list[Any] = [cells.min(), cells.max()]
         shown = (number(float(e), 6) if cells.dtype.is_numeric() else str(e) for e in ends)
         parts.append(" to ".join(shown))
@@ -90,11 +96,3 @@ def _details(column: Column, cells: pl.Series | None) -> str:
         parts.append(_DATE_ORDERS.get(spelling.date_order, ""))
         parts.append(f"with {', '.join(column.calendar)}" * bool(column.calendar))
     return "; ".join(filter(None, parts))
-
-
-def unseen_note(counts: Counter[str]) -> str:
-    most = [f"{count:,} in {name!r}" for name, count in counts.most_common(5)]
-    return (
-        f"{counted(counts.total(), 'cell')} held a category unseen, or too rare, in training, "
-        f"and counted as neutral: {', '.join(most)}{', …' * (len(counts) > 5)}."
-    )

@@ -79,6 +79,7 @@ class TableModel:
         """Raise a ``ValueError`` unless the parts fit together, as the kernels trust they do."""
         self.encoding.check([feature.levels for feature in self.schema.features])
         self.head.check()
+        require(np.isfinite([c.beyond for c in self.schema.columns]).all(), "a range is infinite")
         require_array("shares", self.shares, (len(self.members),), np.float64)
         require(
             (self.shares >= 0).all() and abs(self.shares.sum() - 1) < 1e-6, "shares are no mean"

@@ -16,6 +16,7 @@ from matplotlib.ticker import MaxNLocator
 
 from rosenblatt.inspection.evidence import Dependence, Evidence
 from rosenblatt.inspection.wording import shortened
+from rosenblatt.model.schema import REST
 from rosenblatt.plot import style
 
 _LOOK = {
@@ -121,7 +122,11 @@ def _level_names(found: Dependence) -> Sequence[str]:
     if part in ("weekday", "month"):
         names = calendar.day_name if part == "weekday" else calendar.month_name
         return [names[value] for value in column.calendar[part]]
-    return column.levels[: len(found.values)]
+    return (
+        ()
+        if part not in ("", REST) or not found.feature.levels
+        else column.levels[: len(found.values)]
+    )
 
 
 def dependence(found: Dependence, evidence: Evidence, target: str) -> bytes:

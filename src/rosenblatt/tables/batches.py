@@ -37,7 +37,7 @@ class Batch:
         ``places(row)`` is the file and line of a row, and ``with places.in_errors():`` puts
         them into an error about a cell of `frame`.
     notes : list of str
-        A row of totals and the odd cells of the whole file. Only the last batch has any.
+        What was skipped, and the odd cells, in the whole file. Only the last batch has any.
     """
 
     frame: pl.DataFrame
@@ -106,7 +106,7 @@ def _read(
             )
         if batch is None:
             raise ValueError(f"{source.label} has no rows of data.")
-        yield replace(batch, notes=notes + odd.notes())
+        yield replace(batch, notes=[*source.notes, *notes, *odd.notes()])
 
 
 def typed_block(

@@ -1,14 +1,16 @@
 """From a table's features to a network's inputs: choosing the encoding, and applying it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from rosenblatt.backends.cpu.kernels.encoding import encode_rows
+from rosenblatt.backends.cpu.runtime.memory import address
 from rosenblatt.model.layers import offsets
 from rosenblatt.model.schema import Schema
 from rosenblatt.model.table import Encoding
 
+_LARGEST = 1e150  # keeps differences, sums and squares finite
 _SAMPLE = 50_000  # rows that settle the quantiles
 
 
@@ -34,7 +36,7 @@ def _numbers(schema: Schema, features: np.ndarray) -> Iterator[tuple[int, np.nda
 
 def _sorted_values(column: np.ndarray) -> np.ndarray:
     """The values that are present, or an even sample of them with both extremes."""
-    values = np.sort(column[column == column])
+    values = np.sort(column[column == column]).clip(-_LARGEST, _LARGEST)
     if len(values) > _SAMPLE:
         return values[np.linspace(0, len(values) - 1, _SAMPLE).astype(np.int64)]
     return values if len(values) else np.zeros(1)
@@ -68,7 +70,8 @@ def embedding_encoding(schema: Schema, features: np.ndarray, knots: int) -> Enco
             curved.append(entry)
             ramps.append(_ramps(values, knots))
         else:
-            plain.append(entry)
+            # A missing or unknown one of two values counts as their mean, not as either.
+            plain.append((index, values.mean(), entry[2]))
     table = np.array(ramps).reshape(len(ramps), 3, knots - 1)
     return _encoding(schema, features, curved + plain, table)
 
@@ -81,25 +84,26 @@ def standard_encoding(schema: Schema, features: np.ndarray) -> Encoding:
     return _encoding(schema, features, numbers, np.zeros((0, 3, 0)))
 
 
-def encode(encoding: Encoding, features: np.ndarray) -> np.ndarray:
-    """float32 inputs, from the float64 features that an `Extractor` gives, in any layout."""
-    out = np.empty((len(features), encoding.width), np.float32)
-    row_step, column_step = (step // features.itemsize for step in features.strides)
-    encode_rows(
+def encoder(encoding: Encoding) -> Callable[[np.ndarray], np.ndarray]:
+    """From the float64 features that an `Extractor` gives, in any layout, to float32 inputs."""
+    width = encoding.width
+    run = encode_rows(
         np.float64,
-        x=features,
-        row_step=row_step,
-        column_step=column_step,
-        rows=len(features),
-        out=out,
+        **dict.fromkeys(("x", "row_step", "column_step", "rows", "out")),
         n_numbers=len(encoding.numbers),
         n_curves=len(encoding.ramps),
         pitch=encoding.ramps.shape[2],
         n_categories=len(encoding.categories),
         n_flags=len(encoding.flags),
         **vars(encoding) | {"n_ramps": encoding.n_ramps},
-    )()
-    return out
+    ).with_first(5)
+
+    def encode(features: np.ndarray) -> np.ndarray:
+        out, steps = np.empty((len(features), width), np.float32), features.strides
+        run(address(features), steps[0] // 8, steps[1] // 8, len(features), address(out))
+        return out
+
+    return encode
 
 
 def one_hot(encoding: Encoding, x: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The error for a cell that cannot be read, which knows where the cell is."""
 
+import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -52,3 +54,15 @@ def collected(errors: list[CellError], remedy: str = "") -> Iterator[None]:
 def shown(text: str) -> str:
     """Quote a cell in a message, shortened if need be."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+class TableWarning(UserWarning):
+    """Something about a table, or about a model of it, that its user should know."""
+
+
+def warn(note: str) -> None:
+    """Warn, in the name of the first line outside this package."""
+    level = 1
+    while sys._getframe(level).f_globals.get("__name__", "").startswith("rosenblatt."):
+        level += 1
+    warnings.warn(note, TableWarning, stacklevel=level + 1)

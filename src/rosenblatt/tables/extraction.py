@@ -12,7 +12,7 @@ from rosenblatt.tables.cells import Cells, is_from
 from rosenblatt.tables.errors import CellError, collected, refuse
 from rosenblatt.tables.frames import Table, open_table, series_row
 from rosenblatt.tables.levels import Levels
-from rosenblatt.tables.names import locate_columns
+from rosenblatt.tables.names import counted, locate_columns
 from rosenblatt.tables.rows import Unusual, cell_reader
 from rosenblatt.tables.words import MISSING, TRUTH
 
@@ -68,12 +68,6 @@ class Extractor:
         refuse(errors)
         return features.T
 
-    def unseen(self, table: Any) -> dict[str, int]:
-        """For each column that has any, the count of cells in no level (or too rare a one)."""
-        self(table, tally := Tally())
-        labelled = {c.name for c in self.schema.used if c.kind in ("category", "boolean")}
-        return {name: count for (name, _), count in tally.items() if name in labelled}
-
     def _from_array(self, table: Any) -> np.ndarray | None:
         """A numeric array needs no conversion column by column."""
         if type(table) is not np.ndarray or table.dtype.kind not in "fiub":
@@ -121,6 +115,23 @@ class Extractor:
                 f"{len(self.schema.columns)} features as input."
             )
         return self._positions
+
+
+def tally_notes(tally: Tally) -> list[str]:
+    faults = {
+        "unseen": "held a category unseen, or too rare, in training, and counted as neutral",
+        "unreadable": "held text unknown to the model, and counted as their number or missing",
+    }
+    notes = []
+    for fault, what in faults.items():
+        if counts := Counter(
+            {name: count for (name, kind), count in tally.items() if kind == fault}
+        ):
+            most = ", ".join(f"{count:,} in {name!r}" for name, count in counts.most_common(5))
+            notes.append(
+                f"{counted(counts.total(), 'cell')} {what}: {most}{', …' * (len(counts) > 5)}."
+            )
+    return notes
 
 
 def _only_row(table: Any) -> Any:

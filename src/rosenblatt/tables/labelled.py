@@ -11,9 +11,10 @@ import numpy as np
 import polars as pl
 
 from rosenblatt.model.schema import Column, Schema, Spelling
-from rosenblatt.tables.batches import typed_column
+from rosenblatt.tables.batches import typed_block, typed_column
 from rosenblatt.tables.errors import CellError
 from rosenblatt.tables.names import counted, find_column, find_columns
+from rosenblatt.tables.odd import OddCells
 from rosenblatt.tables.overflow import Chunk, Overflow, group_ids
 from rosenblatt.tables.parts import Labelled, Part, class_totals
 from rosenblatt.tables.reading import TypedTable, read_typed
@@ -106,7 +107,7 @@ def read_labelled(
         read.overflow,
         Roles(target.column.name, weight, group),
         target.task == "classification",
-        _Typing(read, target, weight),
+        _Typing(read, target, weight, options.strict),
         lambda number: replace(read.places, numbers=np.array([number]))(0),
     )
     table.notes[:0], table.spellings, table.names = read.notes, read.spellings, names
@@ -122,6 +123,7 @@ class _Typing:
     sample: TypedTable
     target: Target
     weight: str | None
+    strict: bool
 
     def __call__(self, chunk: Chunk, schema: Schema | None) -> pl.DataFrame:
         places, raw = replace(self.sample.places, numbers=chunk.numbers), chunk.frame
@@ -129,8 +131,10 @@ class _Typing:
             if raw is self.sample.raw:
                 frame, y = self.sample.frame, self.target.values
             else:
-                columns = [*(schema.used if schema else ()), *self._weight_column()]
-                frame = pl.DataFrame([typed_column(c, raw[c.name]) for c in columns])
+                inputs = schema.used if schema else ()
+                columns = [*inputs, *self._weight_column()]
+                cells = [raw[column.name] for column in columns]
+                frame = typed_block(columns, cells, len(inputs), self.strict, places, OddCells())
                 y = self._targets(raw[self.target.column.name])
         if name := self.weight:
             weights = checked_weights(frame[name], raw[name], places, y.is_not_null().to_numpy())
@@ -143,7 +147,8 @@ class _Typing:
 
     def _targets(self, raw: pl.Series) -> pl.Series:
         if self.target.task == "regression":
-            return typed_column(self.target.column, raw).cast(pl.Float64).fill_nan(None)
+            typed = typed_column(self.target.column, raw, strict=self.strict, is_target=True)
+            return typed.cast(pl.Float64).fill_nan(None)
         # The sample shows every spelling of every class, unless there are thousands.
         known = self.sample.raw[raw.name]
         firsts = known.arg_unique()

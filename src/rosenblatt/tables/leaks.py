@@ -19,14 +19,15 @@ def table_notes(schema: Schema, features: np.ndarray, y: np.ndarray, classes: An
     if markers := [label for label in labels if str(label).lower() in MISSING]:
         notes.append(
             f"{listed(markers)} is taken as a class. If it means that the target is unknown, "
-            f"give --missing {markers[0]!r}."
+            f"leave those rows out, as --missing {markers[0]!r} does."
         )
     size = min(len(y), max(200, min(_MOST_ROWS, _MOST_CELLS // len(schema.features))))
     rows = np.random.default_rng(0).choice(len(y), size, replace=False)
     if telling := telling_columns(schema, features[rows], y.reshape(len(y), -1)[rows, 0]):
         notes.append(
             f"{'Each of ' * (len(telling) > 1)}{listed(telling)} alone nearly determines the "
-            "target. If it will not be known when you predict, leave it out with --ignore."
+            "target. If it will not be known when you predict, "
+            "leave it out with --ignore, or ignore_features in Python."
         )
     return notes
 

@@ -11,8 +11,9 @@ from rosenblatt.backends.cpu.runtime.threads import parallel_map, thread_count
 from rosenblatt.maths.heads import Head, average
 from rosenblatt.model.schema import Column, Schema
 from rosenblatt.model.table import TableModel
-from rosenblatt.tables.encoding import encode
-from rosenblatt.tables.extraction import Extractor
+from rosenblatt.tables.encoding import encoder
+from rosenblatt.tables.errors import warn
+from rosenblatt.tables.extraction import Extractor, Tally, tally_notes
 
 _BLOCK_CELLS = 200_000  # of inputs and outputs, so that a block stays in cache
 
@@ -25,13 +26,20 @@ class RawPredictor:
 
     def __init__(self, kind: str, schema: Schema, head: Head, facts: dict[str, Any]) -> None:
         self.kind, self.schema, self.head, self.facts = kind, schema, head, facts
-        self.extractor = Extractor(schema, kind)
+        self._extractors = Extractor(schema, kind), Extractor(schema, kind, strict=True)
 
-    def __call__(self, table: Any, n_jobs: int | None = None) -> np.ndarray:
-        return self.from_features(self.extractor(table), n_jobs)
+    def __call__(self, table: Any, n_jobs: int | None = None, strict: bool = False) -> np.ndarray:
+        return self.from_features(self.features(table, strict), n_jobs)
+
+    def features(self, table: Any, strict: bool = False) -> np.ndarray:
+        """Warns of the cells that the model cannot use."""
+        features = self._extractors[strict](table, tally := Tally())
+        for note in tally_notes(tally) if tally else ():
+            warn(note)
+        return features
 
     def from_features(self, features: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
-        """The same from what ``extractor`` gives. Category codes are trusted to be in range."""
+        """The same from what `features` gives. Category codes are trusted to be in range."""
         raise NotImplementedError
 
     def half_width(self, coverage: float) -> np.ndarray:
@@ -52,7 +60,7 @@ class TablePredictor(RawPredictor):
         self, model: TableModel, kind: str = "the model", n_jobs: int | None = None
     ) -> None:
         super().__init__(kind, model.schema, model.head, model.facts)
-        self.model, self._n_jobs = model, n_jobs
+        self.model, self._n_jobs, self._encode = model, n_jobs, encoder(model.encoding)
         self.shapes = [[len(m.weights[0]), *map(len, m.biases)] for m in model.members]
         self._predictor = Predictor([place(member) for member in model.members])
         self._block = max(96, _BLOCK_CELLS // (self._predictor.n_inputs + self._predictor.columns))
@@ -76,7 +84,7 @@ class TablePredictor(RawPredictor):
     def _predict_block(self, features: np.ndarray) -> np.ndarray:
         model = self.model
         each = np.empty((len(features), len(model.members), self.head.n_outputs), np.float32)
-        self._predictor.fill(each, encode(model.encoding, features))
+        self._predictor.fill(each, self._encode(features))
         return self.head.read(average(each, model.shares))
 
     def half_width(self, coverage: float) -> np.ndarray:

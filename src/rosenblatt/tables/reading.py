@@ -2,7 +2,6 @@
 
 import os
 import sys
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -14,7 +13,7 @@ import polars as pl
 from rosenblatt.model.schema import Kind, Spelling
 from rosenblatt.tables import dates
 from rosenblatt.tables.cells import to_cells
-from rosenblatt.tables.errors import CellError, collected
+from rosenblatt.tables.errors import CellError, collected, warn
 from rosenblatt.tables.frames import zoned
 from rosenblatt.tables.markers import marker_notes
 from rosenblatt.tables.names import find_column, find_columns
@@ -22,7 +21,7 @@ from rosenblatt.tables.odd import Findings, OddCells
 from rosenblatt.tables.overflow import Overflow, gather
 from rosenblatt.tables.parsing import measured, parse_booleans, stripped, without_markers
 from rosenblatt.tables.problems import Problem, line_of, located, refuse_file
-from rosenblatt.tables.sources.base import Block, Places, ReadOptions, Source
+from rosenblatt.tables.sources.base import Block, Places, ReadOptions, Source, column_names
 from rosenblatt.tables.sources.layout import unnamed
 from rosenblatt.tables.sources.opening import open_source
 from rosenblatt.tables.spelling import detect_types
@@ -96,6 +95,7 @@ def read_table(
     missing: Sequence[str] | None = None,
     sheet: str | None = None,
     strict: bool = False,
+    skip_ragged: bool = False,
 ) -> pl.DataFrame:
     """Read a table as people really save it.
 
@@ -127,6 +127,8 @@ def read_table(
         The sheet of a workbook.
     strict : bool
         Whether to refuse odd cells among numbers and dates, such as "900 - 1040" or "ask".
+    skip_ragged : bool, default=False
+        Leave out rows with too many or too few cells, and count them in a warning.
 
     Returns
     -------
@@ -142,10 +144,11 @@ def read_table(
     options = ReadOptions(
         separator, header, skip_lines, encoding, decimal, date_order, missing, sheet, strict=strict
     )
+    options = replace(options, skip_ragged=skip_ragged, mentioned=column_names(categorical, ignore))
     table = read_typed(path, options, categorical=categorical, ignore=ignore)
     for note in table.notes:
-        if note.startswith(("Left out", "In column")):
-            warnings.warn(note, stacklevel=2)
+        if note.startswith(("Left out", "In column", "Replaced", "Guessed")):
+            warn(note)
     ignored = find_columns(ignore, table.frame.columns)
     return table.frame[:, [at for at in range(table.frame.width) if at not in ignored]]
 

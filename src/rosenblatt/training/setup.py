@@ -10,7 +10,8 @@ from rosenblatt.maths.heads import ClassScores, Head, Probabilities, Quantities
 from rosenblatt.model.learning import Rows
 from rosenblatt.model.schema import Schema
 from rosenblatt.model.table import Encoding
-from rosenblatt.tables.encoding import embedding_encoding, encode, standard_encoding
+from rosenblatt.tables.encoding import embedding_encoding, encoder, standard_encoding
+from rosenblatt.tables.names import listed
 from rosenblatt.training.holdout import EVERY_FOLD, NO_FOLD, HoldOut, draw_folds
 from rosenblatt.training.recipe import Settings, choose_settings
 from rosenblatt.training.shards import Shard, join
@@ -71,13 +72,23 @@ class Setup:
         features, y, weight, ids = examples
         weight = None if weight is None else (weight / self.unit).astype(np.float32)
         y = self.head.encode(self.tamed(y))
-        return Shard(encode(self.encoding, features), y, weight, self.hold_out(ids))
+        return Shard(encoder(self.encoding)(features), y, weight, self.hold_out(ids))
 
 
 class Sample(NamedTuple):
     setup: Setup
     data: Rows  # the same object throughout, since a device keeps its copy by identity
     inspected: Examples  # some held-out rows, in random order; their ids are their folds
+
+
+def setup_notes(setup: Setup) -> list[str]:
+    """What a user who is not shown the schema should know."""
+    ignored = [c for c in setup.schema.columns if c.reason not in ("", "on request")]
+    return [
+        f"Left out {listed([c.name for c in ignored if c.reason == reason])}: {reason}. "
+        "keep_features overrides this."
+        for reason in dict.fromkeys(column.reason for column in ignored)
+    ] + setup.facts["notes"]
 
 
 def most_inspected(features: int) -> int:

@@ -95,6 +95,12 @@ class Call(NamedTuple):
         options = {name: self.arguments[name] for name in kernel.options}
         return kernel.compile(self.dtype, **options), kernel.layout.pack(*words)
 
+    def with_first(self, count: int) -> Callable[..., None]:
+        """Bind all but the first few arguments, which are integers or addresses, for speed."""
+        (code, record), first = self.bind(), struct.Struct(f"={count}q")
+        entry, rest = Entry(code), record[first.size :]
+        return lambda *words, alive=self: entry(first.pack(*words) + rest, None)
+
     def __call__(self) -> None:
         code, record = self.bind()
         Entry(code)(record, None)
@@ -197,7 +203,7 @@ def _cached_code(name: str, build: Callable[[], ir.Module]) -> bytes:
     _pauses.append(time.monotonic() - started)
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as temporary:
+        with replacing(path, rescue=False) as temporary:
             temporary.write_bytes(hashlib.sha256(code).digest() + code)
     return code
 
