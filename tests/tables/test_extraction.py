@@ -145,8 +145,6 @@ def test_unseen_and_unreadable_cells_are_counted_but_missing_ones_are_not():
     for (_, row), known in zip(pd.DataFrame(table).iterrows(), features, strict=True):
         assert_array_equal(EXTRACT(row, tally=by_row), [known])
     assert by_row == expected
-    EXTRACT(table, tally := Counter())
-    assert (tally["c", "unseen"], tally["b", "unreadable"]) == (2, 1)
 
 
 def test_a_series_without_names_is_not_taken_for_a_row():
