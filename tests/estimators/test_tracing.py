@@ -7,6 +7,9 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from rosenblatt import MLPClassifier, MLPRegressor, Perceptron, datasets, trace
 
@@ -104,3 +107,41 @@ def test_a_row_may_come_in_any_form(estimator):
         trace(model, frame, 2)
     with pytest.raises(ValueError, match="7"):
         trace(model, X[0], 7)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("named", [False, True])
+def test_a_pipeline_is_traced_from_its_transformed_row(named):
+    frame = pd.DataFrame(X * 50 + 7, columns=list("abc"))
+    model = make_pipeline(StandardScaler(), Perceptron(tol=None, max_iter=3))
+    model.fit(frame if named else frame.to_numpy(), np.arange(12) % 3)
+    cells = frame.iloc[0].to_numpy()
+    expected = str(trace(model[-1], (X[0] - X.mean(axis=0)) / X.std(axis=0), 2))
+    rows = [cells, list(cells), cells[None], frame.iloc[0]]
+    rows += [frame[:1], frame.iloc[0, ::-1].to_dict()] * named
+    assert {str(trace(model, row, 2)) for row in rows} == {expected}
+    with pytest.raises(ValueError, match="one row"):
+        trace(model, frame.to_numpy(), 2)
+    with pytest.raises(ValueError, match=r"has 2 (values|features)"):
+        trace(model, [1, 2], 2)
+
+
+def test_a_pipeline_may_pick_columns_by_name():
+    frame = pd.DataFrame({"size": [1.0, 3.0] * 3, "town": list("abcabc")})
+    columns = make_column_transformer((OneHotEncoder(), ["town"]), (StandardScaler(), ["size"]))
+    model = make_pipeline(
+        columns, MLPRegressor(hidden_layer_sizes=2, solver="lbfgs", random_state=0)
+    )
+    model.fit(frame, np.arange(6.0))
+    for row in (frame[1:2], frame.iloc[1], {"town": "b", "size": 3}, [3, "b"]):
+        first, last = trace(model, row, 1.0).layers
+        assert first.inputs.tolist() == [0, 1, 0, 1]
+        assert_allclose(last.activations, model.predict(frame[1:2]))
+
+
+def test_a_rate_adds_the_update():
+    model = Perceptron().fit(*datasets.logic_gate("and"))
+    model.coef_, model.intercept_ = np.array([[1.0, -2]]), np.array([0.25])
+    *_, (title, lines) = trace(model, [1, 2], 1).sections(rate=0.5)
+    assert title.startswith("Update of layer 1")
+    assert lines[1:] == ["w1[1,0] ← (-2) - 0.5 × (-2) = -1", "b1[0] ← 0.25 - 0.5 × (-1) = 0.75"]

@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 
 from rosenblatt import MLPClassifier, Perceptron, datasets, plot
 from rosenblatt.plot import style
@@ -60,3 +62,20 @@ def test_units_that_do_not_exist_are_refused(model):
         plot.hidden_units(model, X, units=[3])
     with pytest.raises(ValueError, match="no hidden units"):
         plot.hidden_units(Perceptron().fit(*datasets.logic_gate("or")), X)
+
+
+@pytest.mark.parametrize(
+    ("front", "given", "names"),
+    [
+        (StandardScaler(), X, ["x1", "x2"]),
+        (PolynomialFeatures(), pd.DataFrame(X, columns=["a", "b"]), ["1", "a", "b", "a^2", "a b"]),
+        (FunctionTransformer(lambda rows: np.tile(rows, 2)), X, ["x1", "x2", "x3", "x4"]),
+        ("passthrough", X, ["x1", "x2"]),
+    ],
+)
+def test_a_pipeline_is_drawn_with_the_columns_that_reach_its_end(front, given, names):
+    model = make_pipeline(front, make_pipeline(Perceptron())).fit(given, [0, 0, 0, 1])
+    ax = plot.network(model, values=False)
+    assert [text.get_text() for text in ax.texts][: len(names)] == names
+    [lines] = [c for c in ax.collections if isinstance(c, LineCollection)]
+    assert len(lines.get_segments()) == model[-1][-1].coef_.size

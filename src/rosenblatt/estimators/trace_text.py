@@ -51,13 +51,17 @@ class Trace:
     loss: float
 
     def __repr__(self) -> str:
-        return "\n\n".join("\n  ".join([title, *lines]) for title, lines in self._sections())
+        return "\n\n".join("\n  ".join([title, *lines]) for title, lines in self.sections())
 
     def _repr_markdown_(self) -> str:
-        blocks = (f"**{title}**\n```text\n" + "\n".join(lines) for title, lines in self._sections())
+        blocks = (f"**{title}**\n```text\n" + "\n".join(lines) for title, lines in self.sections())
         return "\n```\n".join([*blocks, ""])
 
-    def _sections(self) -> Iterator[tuple[str, list[str]]]:
+    def sections(self, rate: float | None = None) -> Iterator[tuple[str, list[str]]]:
+        """Yield the title and the lines of each part of the pass.
+
+        With a ``rate``, the last parts take a step of plain gradient descent on this row alone.
+        """
         yield "Input", [f"a0 = {_vector(self.layers[0].inputs)}", f"t = {_vector(self.target)}"]
         numbered = list(enumerate(self.layers, start=1))
         for n, layer in numbered:
@@ -74,6 +78,10 @@ class Trace:
             yield f"Errors of layer {n}:  {rule}", list(lines)
             rule = f"∂E/∂w{n}[i,j] = a{n - 1}[i] δ{n}[j],  ∂E/∂b{n}[j] = δ{n}[j]"
             yield f"Gradients of layer {n}:  {rule}", list(_gradients(n, layer))
+        if rate is not None:
+            for n, layer in numbered:
+                rule = f"w{n} ← w{n} - η ∂E/∂w{n},  b{n} ← b{n} - η ∂E/∂b{n},  η = {rate:g}"
+                yield f"Update of layer {n}:  {rule}", list(_updates(n, layer, rate))
 
     def _filled(self, formula: str) -> str:
         """Write out a sum over the outputs."""
@@ -118,14 +126,32 @@ def _hidden_errors(n: int, layer: LayerTrace, above: LayerTrace) -> Iterator[str
     yield from _omitted(len(layer.errors))
 
 
-def _gradients(n: int, layer: LayerTrace) -> Iterator[str]:
+def _shown(layer: LayerTrace) -> tuple[int, int]:
+    """How many units, and how many of each one's weights, are written out."""
     units = min(len(layer.errors), _SHOWN)
-    sources = min(len(layer.inputs), max(2, 3 * _SHOWN // units))
+    return units, min(len(layer.inputs), max(2, 3 * _SHOWN // units))
+
+
+def _gradients(n: int, layer: LayerTrace) -> Iterator[str]:
+    units, sources = _shown(layer)
     for j in range(units):
         for i in range(sources):
             product = _products(layer.inputs[[i]], layer.errors[[j]])
             yield f"∂E/∂w{n}[{i},{j}] = {product} = {layer.weight_gradients[i, j] + 0:.5g}"
         yield f"∂E/∂b{n}[{j}] = {layer.bias_gradients[j] + 0:.5g}"
+    yield from _omitted(layer.weights.size + len(layer.errors), units * (sources + 1))
+
+
+def _updates(n: int, layer: LayerTrace, rate: float) -> Iterator[str]:
+    def moved(name: str, value: float, gradient: float) -> str:
+        after = value - rate * gradient + 0
+        return f"{name} ← {_number(value)} - {rate:g} × {_number(gradient)} = {after:.5g}"
+
+    units, sources = _shown(layer)
+    for j in range(units):
+        for i in range(sources):
+            yield moved(f"w{n}[{i},{j}]", layer.weights[i, j], layer.weight_gradients[i, j])
+        yield moved(f"b{n}[{j}]", layer.biases[j], layer.bias_gradients[j])
     yield from _omitted(layer.weights.size + len(layer.errors), units * (sources + 1))
 
 

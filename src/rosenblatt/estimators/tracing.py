@@ -4,6 +4,7 @@ import copy
 from typing import Any
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -14,6 +15,7 @@ from rosenblatt.backends.cpu.predictor import Predictor
 from rosenblatt.estimators.labels import class_indices
 from rosenblatt.estimators.mlp_base import BaseMLP
 from rosenblatt.estimators.perceptron import Perceptron
+from rosenblatt.estimators.pipelines import split_pipeline
 from rosenblatt.estimators.trace_text import LayerTrace, Trace
 from rosenblatt.maths.losses import LOSSES
 from rosenblatt.model.learning import Learner, Recipe
@@ -28,8 +30,10 @@ def trace(model: Any, x: Any, y: Any) -> Trace:
 
     Parameters
     ----------
-    model : fitted Perceptron, MLPClassifier or MLPRegressor
+    model : fitted Perceptron, MLPClassifier or MLPRegressor, or a pipeline that ends in one
     x : array-like of shape (n_features,) or (1, n_features)
+        A pipeline takes the row as it was given to ``fit``, and the trace starts from the
+        transformed row.
     y : label, number, or array-like of shape (n_outputs,)
         The row's target, as ``fit`` would take it.
 
@@ -40,28 +44,51 @@ def trace(model: Any, x: Any, y: Any) -> Trace:
         a layer has ``inputs``, ``weights``, ``biases``, ``pre_activations``, ``activations``,
         ``errors``, ``weight_gradients`` and ``bias_gradients``.
     """
+    front, model = split_pipeline(model)
     if not isinstance(model, Perceptron | BaseMLP):
         raise ValueError(
             "trace follows Rosenblatt's Perceptron, MLPClassifier and MLPRegressor, not "
             f"{type(model)}. rosenblatt.from_sklearn converts a scikit-learn MLP."
         )
     check_is_fitted(model)
+    if front is not None:
+        x = front.transform(_as_table(front, x))
     # A copy that takes a bare row without complaint, once any names have been checked.
     plain: Any = copy.copy(model)
     plain.class_weight = None
     if hasattr(x, "columns"):
         validate_data(model, x, reset=False, skip_check_array=True)
-    elif hasattr(x, "keys") and not sparse.issparse(x) and hasattr(model, "feature_names_in_"):
-        if missing := [name for name in model.feature_names_in_ if name not in x]:
-            raise ValueError(f"The row lacks the columns {missing}.")
-        x = [x[name] for name in model.feature_names_in_]
     vars(plain).pop("feature_names_in_", None)
-    row = np.atleast_2d(x.toarray() if sparse.issparse(x) else np.asarray(x))
+    row = np.atleast_2d(_cells(model, x))
     if len(row) != 1:
         raise ValueError(f"trace follows one row, and x has the shape {row.shape}.")
     targets = np.ravel(y)
     follow = _trace_perceptron if isinstance(plain, Perceptron) else _trace_network
     return follow(plain, row, targets if len(targets) == 1 else targets[None])
+
+
+def _cells(model: Any, x: Any) -> Any:
+    """A row's values, in the order of the model's columns where the row names them."""
+    if sparse.issparse(x):
+        return x.toarray()
+    if hasattr(x, "keys") and not hasattr(x, "columns") and hasattr(model, "feature_names_in_"):
+        if missing := [name for name in model.feature_names_in_ if name not in x]:
+            raise ValueError(f"The row lacks the columns {missing}.")
+        return [x[name] for name in model.feature_names_in_]
+    return x
+
+
+def _as_table(front: Any, x: Any) -> Any:
+    """A row in the form that transformers were fitted to, which may pick columns by name."""
+    if hasattr(x, "columns") or (sparse.issparse(x) and x.ndim == 2):
+        return x
+    rows = np.atleast_2d(np.asarray(_cells(front, x), dtype=object))
+    if not hasattr(front, "feature_names_in_"):
+        return rows if any(isinstance(cell, str) for cell in rows.flat) else rows.astype(float)
+    names = list(front.feature_names_in_)
+    if rows.shape[1] != len(names):
+        raise ValueError(f"The row has {rows.shape[1]} values, and the model takes {len(names)}.")
+    return pl.DataFrame(dict(zip(names, rows.T.tolist(), strict=True)))
 
 
 def _trace_network(model: Any, row: np.ndarray, y: np.ndarray) -> Trace:

@@ -13,7 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
+from sklearn.pipeline import make_pipeline
 
+from rosenblatt.estimators.pipelines import split_pipeline
 from rosenblatt.plot.decisions import TrueLine, draw_boundary, draw_data, score_surface
 from rosenblatt.plot.plane import Columns, Plane
 
@@ -44,7 +46,7 @@ def animate(
 
     Parameters
     ----------
-    model : Perceptron, or a classifier with ``partial_fit``
+    model : Perceptron, a classifier with ``partial_fit``, or a pipeline that ends in one
         A perceptron fitted with ``keep_history=True`` is replayed. Otherwise a copy is trained
         from the start (a network for ``max_iter`` passes), and ``model`` is left as it is.
     X : array, sparse matrix or data frame of shape (n_samples, n_features)
@@ -62,8 +64,9 @@ def animate(
     animation : matplotlib.animation.FuncAnimation
         Plays inline in a notebook. Its axes are ``animation.ax``.
     """
-    if not (is_classifier(model) and hasattr(model, "partial_fit")):
-        raise ValueError(f"This {type(model).__name__} is not a classifier that learns in passes.")
+    _, last = split_pipeline(model)
+    if not (is_classifier(last) and hasattr(last, "partial_fit")):
+        raise ValueError(f"This {type(last).__name__} is not a classifier that learns in passes.")
     if path is not None and Path(path).suffix.lower() != ".gif":
         raise ValueError(f"An animation is saved as a GIF, so {str(path)!r} must end in .gif.")
     if frames < 2:
@@ -103,8 +106,24 @@ def animate(
 
 def _stages(model: Any, X: Any, y: ArrayLike, frames: int) -> Iterator[tuple[int, Any]]:
     """Yield the number of each pass to show, and the model as it then stood."""
+    front, last = split_pipeline(model)
+    if front is None:
+        yield from _passes(last, X, y, frames)
+        return
+    # Weights that are replayed belong with the transformers that they were learnt behind.
+    if not _has_history(last):
+        front = clone(front).fit(X, y)
+    for number, stage in _passes(last, front.transform(X), y, frames):
+        yield number, make_pipeline(front, stage)
+
+
+def _has_history(model: Any) -> bool:
+    return getattr(model, "coef_history_", None) is not None
+
+
+def _passes(model: Any, X: Any, y: ArrayLike, frames: int) -> Iterator[tuple[int, Any]]:
     if hasattr(model, "keep_history"):
-        if getattr(model, "coef_history_", None) is None:
+        if not _has_history(model):
             model = clone(model).set_params(keep_history=True).fit(X, y)
         stage = copy.copy(model)
         for number in _spread(len(model.coef_history_), frames):

@@ -1,6 +1,6 @@
 """Labelled points, and where a classifier changes its mind."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -107,29 +107,42 @@ def score_surface(model: Any, plane: Plane) -> tuple[NDArray, ...]:
     def scores(rows: Any) -> NDArray:
         if model.predict(rows[:1]).ndim > 1:
             raise ValueError("A multilabel model has a boundary for each label: plot one target.")
-        if hasattr(model, "decision_function"):
-            margins = model.decision_function(rows)
-            return np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
-        # Logarithms are near linear across a boundary, which places it well between grid points.
-        return np.log(np.maximum(model.predict_proba(rows), 1e-30))
+        return class_scores(model, rows)
 
     return plane.evaluate(scores, _GRID_SIDE)
+
+
+def class_scores(model: Any, rows: Any) -> NDArray:
+    """Return margins, or else log probabilities, of shape (n_samples, n_classes)."""
+    if hasattr(model, "decision_function"):
+        margins = model.decision_function(rows)
+        return np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
+    # Logarithms are near linear across a boundary, which places it well between grid points.
+    return np.log(np.maximum(model.predict_proba(rows), 1e-30))
+
+
+def class_leads(scores: NDArray) -> Iterator[tuple[int, NDArray, bool]]:
+    """Yield each class that wins somewhere, its lead over the rest, and whether to outline it.
+
+    The boundary is where a lead is zero. The last region's outline is made of its neighbours'.
+    """
+    winners = scores.argmax(axis=-1)
+    present = np.unique(winners)
+    for index in present:
+        rivals = np.delete(scores, index, axis=-1).max(axis=-1, initial=scores.min() - 1)
+        lead = scores[..., index] - rivals if len(present) > 1 else np.ones(winners.shape)
+        yield index, lead, index != present[-1]
 
 
 def draw_boundary(ax: Axes, surface: tuple[NDArray, ...], regions: bool) -> list[Artist]:
     """Outline the region where each class leads all the others."""
     across, up, scores = surface
-    winners = scores.argmax(axis=-1)
     drawn: list[Artist] = []
-    present = np.unique(winners)
-    for index in present:
-        rivals = np.delete(scores, index, axis=-1).max(axis=-1, initial=scores.min() - 1)
-        lead = scores[..., index] - rivals if len(present) > 1 else np.ones(winners.shape)
+    for index, lead, outlined in class_leads(scores):
         if regions:
             tint = [to_rgba(style.colour(index), 0.16)]
             drawn.append(ax.contourf(across, up, lead, [0, lead.max() + 1], colors=tint, zorder=0))
-        # The last region's outline is made of its neighbours'.
-        if index != present[-1]:
+        if outlined:
             drawn.append(ax.contour(across, up, lead, [0], colors="black", linewidths=1.5))
     return drawn
 
@@ -170,11 +183,16 @@ def draw_data(
     style.legend(ax, handles, labels, frameon=False, **place)
 
 
-def _draw_line(ax: Axes, line: Sequence[float]) -> Artist:
+def line_points(line: Sequence[float]) -> NDArray[np.float64]:
+    """Return the point of a line that is nearest the origin, and one a unit further along."""
     if len(line) != 3 or not np.isfinite(line).all() or not any(line[:2]):
         raise ValueError(f"true_line must be (w1, w2, bias) with w1 or w2 not 0; got {line!r}.")
     w1, w2, bias = line
     length = np.hypot(w1, w2)
     x1, x2 = -bias * w1 / length**2, -bias * w2 / length**2
-    ahead = (x1 - w2 / length, x2 + w1 / length)
-    return ax.axline((x1, x2), ahead, color=style.PALETTE[-1], linestyle="--", linewidth=1.3)
+    return np.array([(x1, x2), (x1 - w2 / length, x2 + w1 / length)])
+
+
+def _draw_line(ax: Axes, line: Sequence[float]) -> Artist:
+    nearest, ahead = map(tuple, line_points(line))
+    return ax.axline(nearest, ahead, color=style.PALETTE[-1], linestyle="--", linewidth=1.3)

@@ -10,11 +10,12 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from rosenblatt.estimators.pipelines import split_pipeline
 from rosenblatt.plot import style
 from rosenblatt.plot.plane import Columns, Plane
+from rosenblatt.plot.wiring import Wiring, short
 
 # Past these a diagram is a solid block, or its numbers run together.
 _MOST_WEIGHTS = 20_000
@@ -29,8 +30,8 @@ def network(model: Any, *, values: bool | None = None, ax: Axes | None = None) -
 
     Parameters
     ----------
-    model : fitted Perceptron, MLPClassifier or MLPRegressor
-        With at most 20,000 weights.
+    model : fitted Perceptron, MLPClassifier or MLPRegressor, or a pipeline that ends in one
+        With at most 20,000 weights. In a pipeline they act on the transformed columns.
     values : bool, optional
         Write the numbers too. By default, where they fit.
     ax : matplotlib.axes.Axes, optional
@@ -39,14 +40,13 @@ def network(model: Any, *, values: bool | None = None, ax: Axes | None = None) -
     -------
     ax : matplotlib.axes.Axes
     """
-    weights, biases = _layers(model)
-    widths = [len(weights[0]), *(len(bias) for bias in biases)]
+    wiring = Wiring(model)
+    weights, biases, widths, heights = wiring.weights, wiring.biases, wiring.widths, wiring.heights
     if (count := sum(layer.size for layer in weights)) > _MOST_WEIGHTS:
         raise ValueError(f"This model has {count:,} weights; a diagram can show {_MOST_WEIGHTS:,}.")
     ax = style.axes(ax, (2.2 * len(widths) + 1.6, float(np.clip(0.5 * max(widths), 4.4, 9))))
-    largest = max(abs(array).max() for array in (*weights, *biases)) or 1.0
+    largest = wiring.largest
     shade = ScalarMappable(Normalize(-largest, largest), style.DIVERGING)
-    heights = [1 - (np.arange(width) + 0.5) / width for width in widths]
     diameter = min(30.0, 220 / max(widths))
     for depth, bias in enumerate([None, *biases]):
         fill = "0.85" if bias is None else shade.to_rgba(bias, alpha=1)
@@ -55,19 +55,19 @@ def network(model: Any, *, values: bool | None = None, ax: Axes | None = None) -
         if bias is not None and (diameter >= 20 if values is None else values):
             for height, value in zip(heights[depth], bias, strict=True):
                 ink = "white" if value < -0.7 * largest else "black"
-                ax.text(depth, height, _short(value), ha="center", va="center", size=7, color=ink)
+                ax.text(depth, height, short(value), ha="center", va="center", size=7, color=ink)
     for depth, layer in enumerate(weights):
         numbered = layer.size <= _MOST_NUMBERS_A_LAYER if values is None else values
-        _draw_weights(ax, layer, depth, heights, largest, numbered)
-    _name_ends(ax, model, heights, diameter)
-    kinds = ["input", *(f"hidden {depth}" for depth in range(1, len(weights))), "output"]
-    ax.set_xticks(range(len(widths)), [f"{k} ({n})" for k, n in zip(kinds, widths, strict=True)])
+        _draw_weights(ax, wiring, depth, numbered)
+    _name_ends(ax, wiring, diameter)
+    captions = [f"{kind} ({width})" for kind, width in zip(wiring.kinds, widths, strict=True)]
+    ax.set_xticks(range(len(widths)), captions)
     ax.set(xlim=(-0.2, len(weights) + 0.2), ylim=(-0.02, 1.02), yticks=[], frame_on=False)
     ax.tick_params(length=0)
     ax.set_title("Weights (lines) and biases (circles)")
     signs = [Line2D([], [], color=colour, lw=3) for colour in (style.POSITIVE, style.NEGATIVE)]
     place_below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.06), "ncols": 2}
-    title = f"thicker or darker is larger, up to {_short(largest)}"
+    title = f"thicker or darker is larger, up to {short(largest)}"
     style.legend(ax, signs, ["positive", "negative"], title=title, frameon=False, **place_below)
     return ax
 
@@ -104,13 +104,12 @@ def hidden_units(
     ax : matplotlib.axes.Axes
     """
     check_is_fitted(model)
-    steps = [step for _, step in getattr(model, "steps", [("", model)])]
-    last = steps[-1]
+    front, last = split_pipeline(model)
     if not hasattr(last, "hidden_activations"):
         raise ValueError(f"A {type(last).__name__} has no hidden units to show.")
 
     def activations(rows: Any) -> NDArray:
-        hidden = last.hidden_activations(model[:-1].transform(rows) if steps[:-1] else rows, layer)
+        hidden = last.hidden_activations(rows if front is None else front.transform(rows), layer)
         chosen = range(hidden.shape[1]) if units is None else units
         if not 0 < len(chosen) <= _MOST_UNITS or not all(0 <= u < hidden.shape[1] for u in chosen):
             raise ValueError(
@@ -159,24 +158,13 @@ def _draw_map(
         panel.scatter(points[:, 0], points[:, 1], s=area, marker=marker, linewidths=0.3, **look)
 
 
-def _layers(model: Any) -> tuple[list[NDArray], list[NDArray]]:
-    """Return each layer's weights, of shape (fan_in, fan_out), and its biases."""
-    check_is_fitted(model)
-    if hasattr(model, "coefs_"):
-        return list(model.coefs_), list(model.intercepts_)
-    if hasattr(model, "coef_"):
-        coef = model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_
-        return [np.atleast_2d(coef).T], [np.atleast_1d(model.intercept_)]
-    raise ValueError(f"A {type(model).__name__} has no coefs_ or coef_ to draw.")
-
-
-def _draw_weights(
-    ax: Axes, layer: NDArray, depth: int, heights: list[NDArray], largest: float, numbered: bool
-) -> None:
+def _draw_weights(ax: Axes, wiring: Wiring, depth: int, numbered: bool) -> None:
+    layer = wiring.weights[depth]
     # Weakest first, so that the strong connections lie on top.
     source, target = np.unravel_index(np.argsort(abs(layer), axis=None), layer.shape)
-    weights, left, right = layer[source, target], heights[depth][source], heights[depth + 1][target]
-    strength = abs(weights) / largest
+    weights = layer[source, target]
+    left, right = wiring.heights[depth][source], wiring.heights[depth + 1][target]
+    strength = abs(weights) / wiring.largest
     lines = LineCollection(
         [[(depth, start), (depth + 1, end)] for start, end in zip(left, right, strict=True)],
         colors=[style.POSITIVE if weight > 0 else style.NEGATIVE for weight in weights],
@@ -185,40 +173,20 @@ def _draw_weights(
     )
     ax.add_collection(lines)
     if numbered:
-        # The numbers stand in a column, at the place where the lines are furthest apart.
-        places = np.linspace(0.18, 0.82, 65)
-        crossings = np.sort(left + places[:, None] * (right - left))
-        along = places[np.diff(crossings).min(axis=1, initial=1).argmax()]
+        along = wiring.number_place(depth)
         for weight, height in zip(weights, left + along * (right - left), strict=True):
-            ax.text(depth + along, height, _short(weight), va="center", **_TAG)
+            ax.text(depth + along, height, short(weight), va="center", **_TAG)
 
 
-def _name_ends(ax: Axes, model: Any, heights: list[NDArray], diameter: float) -> None:
-    inputs = getattr(model, "feature_names_in_", [f"x{i + 1}" for i in range(len(heights[0]))])
-    if (feature_map := getattr(model, "feature_map_", None)) is not None:
-        named = hasattr(feature_map, "names")
-        inputs = (
-            feature_map.names(inputs) if named else [f"φ{i + 1}" for i in range(len(heights[0]))]
-        )
-    outputs = [f"y{i + 1}" for i in range(len(heights[-1]))]
-    multilabel = len(outputs) > 1 and getattr(model, "out_activation_", "") == "logistic"
-    if hasattr(model, "classes_") and not multilabel:
-        # The one output of a two-class model stands for the second class.
-        outputs = model.classes_[-len(outputs) :]
+def _name_ends(ax: Axes, wiring: Wiring, diameter: float) -> None:
     for depth, names, side, align in (
-        (0, inputs, -1, "right"),
-        (len(heights) - 1, outputs, 1, "left"),
+        (0, wiring.input_names(), -1, "right"),
+        (len(wiring.weights), wiring.output_names(), 1, "left"),
     ):
         if len(names) <= _MOST_NAMES:
             beside: dict[str, Any] = {
                 "xytext": (side * (diameter / 2 + 4), 0),
                 "textcoords": "offset points",
             }
-            for name, height in zip(names, heights[depth], strict=True):
+            for name, height in zip(names, wiring.heights[depth], strict=True):
                 ax.annotate(style.literal(name), (depth, height), ha=align, va="center", **beside)
-
-
-def _short(value: float) -> str:
-    return (
-        f"{value:.2f}" if 0.01 <= abs(value) < 10 else f"{value:.{3 if abs(value) >= 10 else 1}g}"
-    )

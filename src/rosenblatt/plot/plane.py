@@ -58,28 +58,27 @@ class Plane:
         """A line for the title, where the picture is a slice through more columns."""
         return "\n(other columns at their typical values)" if len(self.all_names) > 2 else ""
 
+    def grid(self, side: int) -> NDArray[np.float64]:
+        """Return points that fill the limits, by rows from the bottom: shape (side, side, 2)."""
+        ticks = (np.linspace(low, high, side) for low, high in self.limits)
+        return np.stack(np.meshgrid(*ticks), axis=-1)
+
     def evaluate(self, function: Callable[[Any], Any], side: int) -> tuple[NDArray, ...]:
         """Apply a function of whole rows to a grid of ``side`` by ``side`` points.
 
         Returns the grid's two coordinates and the values, each of shape ``(side, side, ...)``.
         """
-        across, up = np.meshgrid(*(np.linspace(low, high, side) for low, high in self.limits))
-        grid = np.column_stack([across.ravel(), up.ravel()])
+        mesh = self.grid(side)
+        grid = mesh.reshape(-1, 2)
         rows = self._array_rows() if self._frame is None else self._frame_rows(self._frame)
         block = max(1, _BLOCK_CELLS // len(self.all_names))
         values = np.concatenate(
             [function(rows(grid[start : start + block])) for start in range(0, len(grid), block)]
         )
-        return across, up, values.reshape(side, side, *values.shape[1:])
+        return mesh[..., 0], mesh[..., 1], values.reshape(side, side, *values.shape[1:])
 
     def _numbers(self, index: int) -> NDArray[np.float64]:
-        if self._frame is None:
-            column = self._matrix[:, [index]]
-            return (column.toarray() if sparse.issparse(column) else column).ravel().astype(float)
-        series = self._frame[:, index]
-        if not (series.dtype.is_numeric() or series.dtype == nw.Boolean):
-            raise ValueError(f"Column {series.name!r} cannot be an axis: it is not numeric.")
-        return series.cast(nw.Float64).to_numpy()
+        return column_numbers(self._matrix if self._frame is None else self._frame, index)
 
     def _array_rows(self) -> Callable[[NDArray], Any]:
         if sparse.issparse(self._matrix):
@@ -118,6 +117,18 @@ def column_names(X: Any) -> list[str]:
     if isinstance(frame, nw.DataFrame):
         return [str(name) for name in frame.columns]
     return [f"x{index + 1}" for index in range(np.shape(X)[1])]
+
+
+def column_numbers(X: Any, index: int) -> NDArray[np.float64]:
+    """Return a column of a frame, an array or a sparse matrix, with NaN where it is missing."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        column = X[:, [index]]
+        return (column.toarray() if sparse.issparse(column) else column).ravel().astype(float)
+    series = frame[:, index]
+    if not (series.dtype.is_numeric() or series.dtype == nw.Boolean):
+        raise ValueError(f"Column {series.name!r} cannot be an axis: it is not numeric.")
+    return series.cast(nw.Float64).to_numpy()
 
 
 def _typical_cell(column: nw.Series[Any]) -> nw.Series[Any]:
