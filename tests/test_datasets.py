@@ -66,3 +66,23 @@ def test_spirals_share_points_evenly_between_arms():
 def test_bad_arguments_are_named(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+def test_noise_moves_points_and_keeps_their_labels():
+    clean, y, line = datasets.random_line(2000, random_state=0)
+    X, same, _ = datasets.random_line(2000, noise=0.2, random_state=0)
+    assert (y == same).all() and (line.side(X) != y).any()
+    assert np.std(X - clean) == pytest.approx(0.2, rel=0.05)
+
+
+def test_a_noisy_gate_is_four_equal_clouds():
+    X, y = datasets.noisy_gate("xor", 2000, noise=0.05, random_state=0)
+    assert (X.round().sum(axis=1) % 2 == y).all() and y.sum() == 1000
+    assert np.std(X - X.round()) == pytest.approx(0.05, rel=0.05)
+
+
+def test_the_wave():
+    X, y = datasets.wave(2000, noise=0.2, random_state=0)
+    assert np.std(y - np.sin(2 * X[:, 0])) == pytest.approx(0.2, rel=0.05)
+    with pytest.raises(ValueError, match="noise must be"):
+        datasets.wave(noise=-1)

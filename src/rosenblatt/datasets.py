@@ -6,7 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["Line", "bit_flip", "bit_patterns", "logic_gate", "parity", "random_line", "spirals"]
+__all__ = [
+    "Line",
+    "bit_flip",
+    "bit_patterns",
+    "logic_gate",
+    "noisy_gate",
+    "parity",
+    "random_line",
+    "spirals",
+    "wave",
+]
 
 Seed = int | np.random.Generator | np.random.RandomState | None
 
@@ -36,7 +46,7 @@ class Line(NamedTuple):
 
 
 def random_line(
-    n_samples: int = 30, *, random_state: Seed = None
+    n_samples: int = 30, *, noise: float = 0.0, random_state: Seed = None
 ) -> tuple[NDArray[np.float64], NDArray[np.int64], Line]:
     """Draw points in the square [-1, 1]², and label each by its side of a random line.
 
@@ -44,6 +54,9 @@ def random_line(
     ----------
     n_samples : int, default=30
         Two or more: both classes are always present.
+    noise : float, default=0.0
+        Standard deviation of normal noise that moves the points once they are labelled, so that
+        some cross the line.
     random_state : int, Generator, RandomState or None, default=None
 
     Returns
@@ -56,6 +69,7 @@ def random_line(
         length one.
     """
     _check_count("n_samples", n_samples, least=2)
+    _check_noise(noise)
     rng = np.random.default_rng(random_state)
     while True:
         X = rng.uniform(-1, 1, (n_samples, 2))
@@ -64,7 +78,7 @@ def random_line(
         line = Line(float(normal[0]), float(normal[1]), float(-normal @ start))
         y = line.side(X)
         if y.min() < y.max():
-            return X, y, line
+            return X + rng.normal(0, noise, X.shape) if noise else X, y, line
 
 
 def bit_patterns(n_bits: int) -> NDArray[np.float64]:
@@ -95,6 +109,26 @@ def logic_gate(name: str) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     if str(name).lower() not in _GATES:
         raise ValueError(f"There is no gate {name!r}. Choose from {', '.join(_GATES)}.")
     return bit_patterns(2), np.array(_GATES[name.lower()], dtype=np.int64)
+
+
+def noisy_gate(
+    name: str, n_samples: int = 200, *, noise: float = 0.1, random_state: Seed = None
+) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """Draw a cloud of points round each row of :func:`logic_gate`'s truth table.
+
+    ``noise`` is the standard deviation of each coordinate.
+
+    Returns
+    -------
+    X : ndarray of shape (n_samples, 2)
+    y : ndarray of shape (n_samples,)
+    """
+    _check_count("n_samples", n_samples, least=4)
+    _check_noise(noise)
+    corners, outputs = logic_gate(name)
+    rng = np.random.default_rng(random_state)
+    rows = rng.permutation(n_samples) % 4
+    return rng.normal(corners[rows], noise), outputs[rows]
 
 
 def bit_flip(
@@ -166,6 +200,28 @@ def spirals(
     angle = 2 * np.pi * (turns * radius + y / n_classes)
     X = radius[:, None] * np.column_stack([np.cos(angle), np.sin(angle)])
     return X + rng.normal(0, noise, X.shape), y
+
+
+def wave(
+    n_samples: int = 200, *, noise: float = 0.1, random_state: Seed = None
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Draw a curve to regress: ``y = sin(2x)`` for x in [-2, 2], plus normal noise.
+
+    Returns
+    -------
+    X : ndarray of shape (n_samples, 1)
+    y : ndarray of shape (n_samples,)
+    """
+    _check_count("n_samples", n_samples, least=1)
+    _check_noise(noise)
+    rng = np.random.default_rng(random_state)
+    X = rng.uniform(-2, 2, (n_samples, 1))
+    return X, rng.normal(np.sin(2 * X[:, 0]), noise)
+
+
+def _check_noise(noise: float) -> None:
+    if not 0 <= noise < np.inf:
+        raise ValueError(f"noise must be a finite number, 0 or more; got {noise!r}.")
 
 
 def _check_count(name: str, value: int, *, least: int) -> None:
