@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rosenblatt.estimators.perceptron import Perceptron
     from rosenblatt.estimators.tabular import TabularClassifier, TabularRegressor
     from rosenblatt.estimators.tracing import trace
+    from rosenblatt.interactive import playground
     from rosenblatt.tables.reading import read_table
 
 _HOMES = {
@@ -22,6 +23,7 @@ _HOMES = {
     "TabularRegressor": "estimators.tabular",
     "from_sklearn": "estimators.mlp",
     "load": "estimators.loading",
+    "playground": "interactive",
     "read_table": "tables.reading",
     "trace": "estimators.tracing",
 }
@@ -33,6 +35,7 @@ __all__ = [
     "TabularRegressor",
     "from_sklearn",
     "load",
+    "playground",
     "read_table",
     "trace",
 ]

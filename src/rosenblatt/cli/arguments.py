@@ -132,6 +132,16 @@ def _demo(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=_SEED, metavar="N")
 
 
+def _playground(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("table", nargs="?", metavar="TABLE", help=_TABLE)
+    add("--target", metavar="COLUMN", help="the table's column to predict: a name, 1, 2... or -1")
+    add("--port", type=_count(65_535), default=0, metavar="N", help="default: any free port")
+    add("--no-browser", action="store_true", help="only print the page's address")
+    add("--categorical", help="read as categories, whatever it looks like", **_COLUMNS)
+    add("--ignore", help="leave out", **_COLUMNS)
+
+
 def _model_and_table(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("table", metavar="TABLE", help=_TABLE)
@@ -178,5 +188,6 @@ _COMMANDS: dict[str, tuple[Any, ...]] = {
     "inspect": ("Show how a table is read, or a model.", _inspect, _json, _typing, _reading),
     "export": ("Write a model as ONNX.", _export),
     "demo": ("Run the main job on a real table, or a classic experiment.", _demo),
+    "playground": ("Watch a model learn, live, in your browser.", _playground, _reading),
     "warmup": ("Compile the kernels ahead, as for a container image.",),
 }
