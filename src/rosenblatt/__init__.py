@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rosenblatt.interactive import playground
     from rosenblatt.tables.errors import TableWarning
     from rosenblatt.tables.reading import read_table
+    from rosenblatt.tables.text import words
 
 _HOMES = {
     "MLPClassifier": "estimators.mlp",
@@ -27,6 +28,7 @@ _HOMES = {
     "load": "estimators.loading",
     "playground": "interactive",
     "read_table": "tables.reading",
+    "words": "tables.text",
     "trace": "estimators.tracing",
 }
 __all__ = [
@@ -41,6 +43,7 @@ __all__ = [
     "playground",
     "read_table",
     "trace",
+    "words",
 ]
 
 

@@ -52,6 +52,11 @@ _SEED = _count(2**32 - 1, 0)
 _JOBS = _checked(int, lambda n: n and n <= 1024, "a number of threads, or -1 for all cores")
 _SECONDS = _checked(float, lambda seconds: 0 < seconds < math.inf, "a positive number of seconds")
 _SHARE = _checked(float, lambda share: 0 < share < 1, "a share between 0 and 1, such as 0.9")
+_LEVELS = _checked(
+    lambda text: tuple(map(float, text.split(","))),
+    lambda levels: all(0 < level < 1 for level in levels),
+    "shares between 0 and 1, such as 0.1,0.5,0.9",
+)
 _WIDTHS = _checked(
     lambda text: tuple(map(int, text.split(","))),
     lambda widths: all(0 < width <= 16_384 for width in widths),
@@ -84,6 +89,14 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     add("--task", choices=["classification", "regression"], help="default: from the target")
     add("--weight", metavar="COLUMN", help="how much each row counts")
     add("--group", metavar="COLUMN", help="rows with the same value are held out together")
+    add("--validation", metavar="TABLE", help="score on these rows, and hold none out")
+    losses = ["squared_error", "absolute_error", "poisson", "gamma", "tweedie"]
+    add(
+        "--loss", choices=losses, help="what a prediction of a quantity aims at; default: the first"
+    )
+    timing = parser.add_mutually_exclusive_group().add_argument
+    timing("--time", metavar="COLUMN", help="what dates the rows; default: found")
+    timing("--no-time", action="store_true", help="new rows are not later ones")
     add("--balanced", action="store_true", help="make every class count the same")
     add("--seed", type=_SEED, default=0, metavar="N", help="default: 0")
 
@@ -104,6 +117,7 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="FILE", help=".csv, .tsv, .jsonl, .parquet or .xlsx; default: print")
     add("--keep", help="copy this column, such as an ID, to the output", **_COLUMNS)
     add("--interval", type=_SHARE, metavar="0.9", help="add lower and upper, for a quantity")
+    add("--quantiles", type=_LEVELS, default=(), metavar="0.1,0.5,0.9", help="add these, likewise")
 
 
 def _evaluate(parser: argparse.ArgumentParser) -> None:
@@ -121,6 +135,9 @@ def _inspect(parser: argparse.ArgumentParser) -> None:
 def _export(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("out", metavar="FILE.onnx")
+    parser.add_argument(
+        "--quantiles", type=_LEVELS, metavar="0.1,0.9", help="add them as an output"
+    )
 
 
 def _demo(parser: argparse.ArgumentParser) -> None:
@@ -139,6 +156,7 @@ def _playground(parser: argparse.ArgumentParser) -> None:
     add("--port", type=_count(65_535), default=0, metavar="N", help="default: any free port")
     add("--no-browser", action="store_true", help="only print the page's address")
     add("--categorical", help="read as categories, whatever it looks like", **_COLUMNS)
+    add("--text", help="read as words, such as a title or a review", **_COLUMNS)
     add("--ignore", help="leave out", **_COLUMNS)
 
 
@@ -158,13 +176,14 @@ def _jobs(parser: argparse.ArgumentParser) -> None:
 def _typing(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("columns (repeat an option, or list them: a,b)").add_argument
     add("--categorical", help="read as categories, whatever it looks like", **_COLUMNS)
+    add("--text", help="read as words, such as a title or a review", **_COLUMNS)
     add("--ignore", help="leave out", **_COLUMNS)
     add("--use", help="use, although it looks like an ID or a row counter", **_COLUMNS)
 
 
 def _typed_already(parser: argparse.ArgumentParser) -> None:
     """Accept the options that fit was given. The model has recorded what they did."""
-    for flag in ("--categorical", "--ignore", "--use"):
+    for flag in ("--categorical", "--text", "--ignore", "--use"):
         parser.add_argument(flag, help=argparse.SUPPRESS, **_COLUMNS)
 
 

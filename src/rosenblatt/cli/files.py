@@ -10,7 +10,17 @@ from pathlib import Path
 from rosenblatt.model.atomic import replacing
 from rosenblatt.tables.sources.base import ReadOptions, column_names
 
-_COLUMN_OPTIONS = ("target", "weight", "group", "keep", "categorical", "ignore", "use")
+_COLUMN_OPTIONS = (
+    "target",
+    "weight",
+    "group",
+    "keep",
+    "categorical",
+    "ignore",
+    "use",
+    "text",
+    "time",
+)
 
 
 class _Probe(Exception):

@@ -5,15 +5,16 @@ import sys
 import time
 from argparse import Namespace
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rosenblatt.cli.console import say, show, show_table
 from rosenblatt.cli.files import check_outputs, read_options, table_name, writing
 from rosenblatt.inspection.wording import column_rows, score_rows
-from rosenblatt.tables.labelled import Roles, read_labelled
+from rosenblatt.tables.labelled import Roles, read_labelled, read_validation
 from rosenblatt.tables.memory import memory_budget
-from rosenblatt.tables.names import counted, find_columns
+from rosenblatt.tables.names import counted, find_column, find_columns
 from rosenblatt.tables.parts import Labelled
 from rosenblatt.tables.target import Target
 
@@ -34,7 +35,7 @@ def run(args: Namespace) -> None:
             args.table,
             read_options(args),
             Roles(args.target[0], args.weight, args.group),
-            task=args.task,
+            task=args.task or ("regression" if args.loss else None),
             categorical=args.categorical,
             ignore=args.ignore,
             budget=min(memory_budget(), cluster.budget if cluster else sys.maxsize),
@@ -44,7 +45,13 @@ def run(args: Namespace) -> None:
         estimator = _estimator(args, table, target)
         if table.overflow and args.model == "ensemble":
             say("The table is too large for memory, so it is shuffled through a temporary file.")
-        source = estimator.prepare(table)
+        validation = args.validation and partial(
+            read_validation, args.validation, read_options(args), target.column, table.notes
+        )
+        said = len(table.notes)
+        source = estimator.prepare(table, validation)
+        for note in table.notes[said:]:
+            say(note)
         _introduce(table, target, source.setup)
         started = time.monotonic()
         if cluster:
@@ -84,7 +91,7 @@ def check(args: Namespace) -> str:
     out = f"{file.stem}.safetensors" if args.out is None else args.out
     if args.table != "-":
         os.stat(args.table)
-    check_outputs([out, args.report], [args.table])
+    check_outputs([out, args.report], [args.table, *filter(None, [args.validation])])
     _refuse_unnamed(args, out)
     return out
 
@@ -107,9 +114,9 @@ def _estimator(args: Namespace, table: Labelled, target: Target) -> Any:
     from rosenblatt.estimators.tabular import TabularClassifier, TabularRegressor
 
     name, names = target.column.name, table.names
-    categorical, ignore, use = (
+    categorical, ignore, use, text = (
         [names[at] for at in sorted(find_columns(wanted, names)) if names[at] != name]
-        for wanted in (args.categorical, args.ignore, args.use)
+        for wanted in (args.categorical, args.ignore, args.use, args.text)
     )
     options = {
         "effort": args.effort or "default",
@@ -117,6 +124,12 @@ def _estimator(args: Namespace, table: Labelled, target: Target) -> Any:
         "categorical_features": categorical or "auto",
         "ignore_features": [*ignore, *table.facts["roles"]] or None,
         "keep_features": use or None,
+        "text_features": text or "auto",
+        "time_column": None
+        if args.no_time
+        else names[find_column(args.time, names)]
+        if args.time
+        else "auto",
         "strict": args.strict,
         "width": args.width,
         "depth": args.depth,
@@ -128,6 +141,10 @@ def _estimator(args: Namespace, table: Labelled, target: Target) -> Any:
         "device": args.device,
         "verbose": True,
     }
+    if target.task == "classification" and args.loss:
+        raise ValueError(
+            f"--loss is for quantities, but {name!r} is taken as classes ({target.why})."
+        )
     if target.task == "classification":
         return TabularClassifier(class_weight="balanced" if args.balanced else None, **options)
     if args.balanced or args.model == "perceptron":
@@ -136,7 +153,7 @@ def _estimator(args: Namespace, table: Labelled, target: Target) -> Any:
             f"{option} is for classes, but {name!r} is taken as a quantity ({target.why}). "
             "Leave it out, or give --task classification."
         )
-    return TabularRegressor(**options)
+    return TabularRegressor(loss=args.loss or "squared_error", **options)
 
 
 def _introduce(table: Labelled, target: Target, setup: Any) -> None:

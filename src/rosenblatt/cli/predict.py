@@ -15,7 +15,7 @@ def run(args: Namespace) -> None:
     check_outputs([out], [args.model, args.table])
     as_text, model = output_format(out) != "parquet", load_predictor(args.model, args.jobs)
     frames = FilePredictions(
-        model, args.table, read_options(args), args.keep, args.interval, as_text
+        model, args.table, read_options(args), args.keep, args.interval, as_text, args.quantiles
     )
     with writing(out):
         escaped = write_batches(out, frames)

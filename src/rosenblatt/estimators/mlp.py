@@ -244,7 +244,9 @@ class MLPRegressor(RegressorMixin, BaseMLP):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **CONSTRAINTS,
-        "loss": [StrOptions({name for name in LOSSES if LOSSES[name].link in ("identity", "exp")})],
+        "loss": [
+            StrOptions({"poisson", *(name for name in LOSSES if LOSSES[name].link == "identity")})
+        ],
         "huber_delta": [POSITIVE],
         "quantile": [Interval(Real, 0, 1, closed="neither")],
     }

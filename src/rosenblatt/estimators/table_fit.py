@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,17 @@ from rosenblatt.tables.frames import open_table
 from rosenblatt.tables.inference import forced_columns, infer_schema
 from rosenblatt.tables.leaks import table_notes
 from rosenblatt.tables.markers import marker_notes
-from rosenblatt.tables.names import find_column
+from rosenblatt.tables.names import find_column, find_columns
 from rosenblatt.tables.parts import Labelled, Part
 from rosenblatt.tables.targets import plain_target
-from rosenblatt.training.setup import Examples, Options, Sample, set_up
-from rosenblatt.training.shards import Shard
+from rosenblatt.tables.timeline import find_timeline, named_time
+from rosenblatt.training.inputs import Examples
+from rosenblatt.training.setup import Options, Sample, set_up
+from rosenblatt.training.shards import Shard, stack
 from rosenblatt.training.sources import Source, Spilled
 from rosenblatt.training.spill import Spill
+from rosenblatt.training.stacking import ridge_targets
+from rosenblatt.training.targets import check_targets
 
 # Of a time limit. Encoding a row is so much faster than training on it that this yields more
 # rows than the rest of the time can use.
@@ -84,12 +89,14 @@ class PartReader:
 
     classes: np.ndarray | None
     factors: np.ndarray | None  # a weight for each class
+    loss: str = "squared_error"
     extract: Any = None
 
     def targets(self, part: Part) -> tuple[np.ndarray, np.ndarray | None]:
         """As `Examples` hold them, and the rows' final weights."""
         if self.classes is None:
-            return inputs.quantities(plain_target(part.y)), part.weight
+            check_targets(y := inputs.quantities(plain_target(part.y)), self.loss)
+            return y, part.weight
         y = class_indices(plain_target(part.y).ravel(), self.classes)
         if self.factors is None:
             return y, part.weight
@@ -97,13 +104,14 @@ class PartReader:
 
     def __call__(self, part: Part) -> Examples:
         """The rows that have any weight."""
-        examples = Examples(self.extract(part.table), *self.targets(part), part.ids)
+        features, *more = self.extract.for_training(part.table)
+        examples = Examples(features, *self.targets(part), part.ids, *more)
         return examples if examples.weights.all() else examples.take(examples.weights > 0)
 
 
 def _reader(estimator: Any, table: Labelled) -> PartReader:
     if not is_classifier(estimator):
-        return PartReader(None, None)
+        return PartReader(None, None, estimator.loss)
     classes, by_class = inputs.find_classes(table.part.y), estimator.class_weight
     if by_class is None:
         return PartReader(classes, None)
@@ -125,40 +133,62 @@ def study(
     used = np.arange(len(y)) if weight is None else np.flatnonzero(weight)
     if len(used) < len(y):  # rows of zero weight have no effect at all
         cells = inputs.select_rows(cells, used)
+    kept = find_columns(estimator.keep_features, cells.names)
+    time = named_time(estimator.time_column, cells.names)
     schema = infer_schema(
         cells,
         categorical=estimator.categorical_features,
         ignore=estimator.ignore_features,
-        keep=estimator.keep_features,
+        keep=sorted(kept if time is None else {time, *kept}),
+        text=estimator.text_features,
+        scores=ridge_targets(y[:2], 0 if read.classes is None else len(read.classes)).shape[1],
         spellings=table.spellings,
         positions=None if table.positions is None else table.positions[used],
         strict=estimator.strict,
         notes=(notes := list[str]()),
     )
-    read.extract = Extractor(schema, type(estimator).__name__, estimator.strict)
+    extractor = partial(Extractor, owner=type(estimator).__name__, strict=estimator.strict)
+    features, *more = extractor(schema).for_training(cells)
+    schema, features, timeline = find_timeline(schema, features, estimator.time_column)
+    read.extract = extractor(schema)
     weight = None if weight is None else weight[used]
-    examples, rows = Examples(read.extract(cells), y[used], weight, part.ids[used]), len(used)
+    examples, rows = (
+        Examples(features, y[used], weight, part.ids[used], *more),
+        len(used),
+    )
     if table.uniform is not None:
         drawn = table.uniform[used]
         examples = examples.take(drawn) if drawn.any() else examples
         rows = max(round(table.rows * drawn.sum() / max(table.uniform.sum(), 1)), len(examples.y))
     if validation is not None:
-        features = read.extract(validation[0])
-        y_val = check(inputs.complete(plain_target(validation[1]), len(features), "y_val"))
-        y_val = read.targets(Part(None, y_val, None, y_val))[0]
-        if y_val.shape[1:] != y.shape[1:]:
-            raise ValueError(f"y has {y.shape[1]} targets, but y_val has {y_val.shape[1]}.")
-        validation = Examples(features, y_val, None, np.zeros(len(y_val), np.int64))
-    sample = set_up(schema, examples, read.classes, options, rows, table.grouped, validation)
+        validation = _validation_rows(validation(schema, read.classes), read, y)
+    sample = set_up(
+        schema, examples, read.classes, options, rows, table.grouped, validation, timeline
+    )
     if table.spellings is None:  # a file's reader has looked for markers already
         plain = zip(schema.features, examples.features.T, strict=True)
         numbers = {feature.name: values for feature, values in plain if not feature.levels}
         numbers |= {} if is_classifier(estimator) else {"y": examples.y}
         notes += marker_notes(numbers, "y", "replace {} by NaN")
-    notes += table_notes(schema, examples.features, examples.y, read.classes)
+    notes += sample.setup.facts["notes"] + table_notes(
+        schema, examples.features, examples.y, read.classes
+    )
     balanced = getattr(estimator, "class_weight", None) == "balanced"
     sample.setup.facts |= table.facts | {"notes": notes, "balanced": balanced}
     return sample, read
+
+
+def _validation_rows(parts: Iterable[tuple[Any, Any]], read: PartReader, y: np.ndarray) -> Examples:
+    """Class weights do not apply to them."""
+    check, each = inputs.quantities if read.classes is None else inputs.class_labels, []
+    for X_val, y_val in parts:
+        y_val = check(inputs.complete(plain_target(y_val), open_table(X_val).n_rows, "y_val"))
+        each.append(
+            replace(read, factors=None)(Part(X_val, y_val, None, np.zeros(len(y_val), np.int64)))
+        )
+        if each[-1].y.shape[1:] != y.shape[1:]:
+            raise ValueError(f"y has {y.shape[1]} targets, but y_val has {each[-1].y.shape[1]}.")
+    return Examples._make(map(stack, zip(*each, strict=True)))
 
 
 def local_source(estimator: Any, table: Labelled, options: Options, validation: Any) -> Source:

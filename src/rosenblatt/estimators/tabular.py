@@ -1,5 +1,7 @@
 """Estimators for raw tables: ensembles of embedding networks with a tuned recipe."""
 
+import os
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -17,15 +19,15 @@ from rosenblatt.estimators import plain, table_fit
 from rosenblatt.estimators.saving import SavingMixin
 from rosenblatt.export.graph import Graph
 from rosenblatt.export.table import table_graph
-from rosenblatt.maths.heads import Probabilities
+from rosenblatt.maths.heads import REGRESSION_LOSSES, Probabilities
 from rosenblatt.model.table import TableModel
 from rosenblatt.tables.cells import is_from
 from rosenblatt.tables.errors import warn
 from rosenblatt.tables.parts import Labelled
-from rosenblatt.tables.predicting import TablePredictor
-from rosenblatt.training.fit import assemble, train_ensemble
+from rosenblatt.tables.predicting import TablePredictor, interval_levels
+from rosenblatt.training.fit import assemble
 from rosenblatt.training.progress import progress_bar
-from rosenblatt.training.recipe import EFFORTS
+from rosenblatt.training.race import EFFORTS, Race
 from rosenblatt.training.setup import Options, setup_notes
 from rosenblatt.training.sources import Source
 from rosenblatt.training.teams import Team
@@ -47,6 +49,11 @@ _PARAMETERS = """
         Columns to leave out.
     keep_features : list of names or positions, optional
         Columns to use although they look like an ID or a row counter.
+    text_features : "auto", None, or list of names or positions, default="auto"
+        The columns to read as words, such as titles and reviews.
+    time_column : "auto", None, name or position, default="auto"
+        The dates or numbers that put the rows in time. The model and its score are then for later
+        rows.
     strict : bool, default=False
         Refuse odd and infinite cells among numbers and dates, in training and in prediction.
     width, depth, n_members : int, optional
@@ -90,6 +97,8 @@ class BaseTabular(SavingMixin, BaseEstimator):
         "categorical_features": _COLUMNS,
         "ignore_features": _COLUMNS,
         "keep_features": _COLUMNS,
+        "text_features": _COLUMNS,
+        "time_column": [str, Integral, None],
         "strict": ["boolean"],
         "width": _COUNT,
         "depth": _COUNT,
@@ -107,6 +116,8 @@ class BaseTabular(SavingMixin, BaseEstimator):
     categorical_features: Any = "auto"
     ignore_features: Any = None
     keep_features: Any = None
+    text_features: Any = "auto"
+    time_column: Any = "auto"
     strict: bool = False
     width: int | None = None
     depth: int | None = None
@@ -153,7 +164,9 @@ class BaseTabular(SavingMixin, BaseEstimator):
             table = table_fit.from_query(self, X.lazy(), y, sample_weight, groups)
         else:
             table = table_fit.from_arrays(X, y, sample_weight, groups)
-        source = self.prepare(table, None if X_val is None else (X_val, y_val), options)
+        source = self.prepare(
+            table, None if X_val is None else lambda *_: [(X_val, y_val)], options
+        )
         for note in [*table.notes, *setup_notes(source.setup)]:
             warn(note)
         self.train(source)
@@ -162,19 +175,24 @@ class BaseTabular(SavingMixin, BaseEstimator):
     def options(self) -> Options:
         """The parameters, checked, as training takes them. A time limit runs from here."""
         self._validate_params()
-        sizes = {"width": self.width, "depth": self.depth, "members": self.n_members}
+        sizes = {"width": self.width, "depth": self.depth}
         return Options(
             self.model,
             self.effort,
             {name: int(size) for name, size in sizes.items() if size is not None},
+            self.n_members and int(self.n_members),
             int(check_random_state(self.random_state).randint(2**31 - 1)),
             thread_count(self.n_jobs),
             self.device,
             None if self.time_limit is None else clock() + self.time_limit,
+            getattr(self, "loss", "squared_error"),
         )
 
     def prepare(self, table: Labelled, validation: Any = None, options: Any = None) -> Source:
-        """The first half of `fit`: read and encode the rows. ``validation`` is (X_val, y_val)."""
+        """The first half of `fit`: read and encode the rows.
+
+        ``validation(schema, classes)`` gives pairs of ``X_val`` and ``y_val``.
+        """
         source = table_fit.local_source(self, table, options or self.options(), validation)
         if self.model != "ensemble":
             plain.check_size(source.setup)
@@ -186,14 +204,14 @@ class BaseTabular(SavingMixin, BaseEstimator):
         with closing(source), progress_bar("Training", bool(self.verbose)) as report:
             try:
                 if self.model == "ensemble":
-                    train_ensemble(source, teams, report)
+                    Race(source, teams, report).run()
                 else:
                     teams.append(plain.plain_team(source.sample, self.hidden_layer_sizes, report))
             except KeyboardInterrupt:
-                if teams and teams[0].members:
-                    self._adopt(assemble(source.setup, teams)[0])
+                if any(team.members for team in teams):
+                    self._adopt(assemble(source, teams)[0])
                 raise
-        model, by_fold = assemble(source.setup, teams)
+            model, by_fold = assemble(source, teams)
         self._adopt(model)
         return by_fold
 
@@ -269,9 +287,20 @@ class TabularClassifier(ClassifierMixin, BaseTabular):
         return self.classes_[outputs.argmax(axis=1)]
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class TabularRegressor(RegressorMixin, BaseTabular):
     __doc__ = f"""Predicts one or more quantities from a raw table, with intervals.
-    {_PARAMETERS}{_ATTRIBUTES}    """
+    {_PARAMETERS}
+    loss : str, default="squared_error"
+        What ``predict`` aims at: the mean, by "squared_error", "poisson", "gamma" or "tweedie" (of
+        power 1.5), or the median, by "absolute_error".{_ATTRIBUTES}    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **BaseTabular._parameter_constraints,
+        "loss": [StrOptions(set(REGRESSION_LOSSES))],
+    }
+
+    loss: str = "squared_error"
 
     def predict(self, X: Any) -> np.ndarray:
         """Shape (n_rows,), or (n_rows, n_targets) for several targets. A dict is one row."""
@@ -283,8 +312,32 @@ class TabularRegressor(RegressorMixin, BaseTabular):
 
         The shape is (n_rows, 2), or (n_rows, n_targets, 2) for several targets.
         """
-        reach, values = self._fitted().half_width(coverage), self.predict(X)
-        return np.stack([values - reach, values + reach], axis=-1)
+        return self.predict_quantiles(X, interval_levels(coverage))
+
+    def predict_quantiles(self, X: Any, quantiles: Sequence[float]) -> np.ndarray:
+        """Values of each row's own distribution, below which these shares of it lie.
+
+        The shape is (n_rows, n_quantiles), or (n_rows, n_targets, n_quantiles) for several targets.
+        """
+        predictor = self._fitted()
+        values = predictor.quantiles(predictor.features(X, self.strict), quantiles, self.n_jobs)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def to_onnx(
+        self, path: str | os.PathLike[str], quantiles: Sequence[float] | None = None
+    ) -> None:
+        """Write the fitted model, with all its preprocessing, as an ONNX graph.
+
+        Parameters
+        ----------
+        path : str or path-like
+        quantiles : list of float, optional
+            Adds the output ``quantiles``, at these levels, after ``prediction``.
+        """
+        graph = table_graph(self.model_, quantiles)
+        from rosenblatt.export.writing import write_onnx
+
+        write_onnx(path, graph, type(self).__name__)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -6,19 +6,22 @@ from contextlib import suppress
 
 import numpy as np
 
-from rosenblatt.export.graph import Port, Value, integers, look_up, new_input
+from rosenblatt.export.graph import Port, Value, integers, new_input, side_by_side, unused
 from rosenblatt.maths.ops import NUMPY
-from rosenblatt.model.schema import REST, Column
+from rosenblatt.model.schema import REST, WORDS, Column
 from rosenblatt.tables.calendar import calendar_parts
 from rosenblatt.tables.levels import Levels
+from rosenblatt.tables.text import pair_hash
 from rosenblatt.tables.words import TRUTH, as_text
 
 _MEANINGS = {
     "number": "A number; NaN where missing",
     "boolean": "1 for yes or true, 0 for no or false; NaN where missing",
     "category": "A category's text; empty where missing",
+    "text": "The whole text; empty where missing",
     "date": "Seconds since 1970-01-01 00:00 UTC; NaN where missing",
 }
+_WORDS = "The text's words in order, as rosenblatt.words gives them, padded with empty strings"
 _REST = "The text of the cell beyond its number and usual unit; empty for most cells"
 
 
@@ -27,14 +30,17 @@ def column_inputs(columns: Sequence[Column]) -> tuple[list[Port], list[Value]]:
     ports, features = list[Port](), list[Value]()
     taken = {column.name for column in columns}
     for column in columns:
-        ports.append(column_input(column))
-        features += features_of(column, ports[-1].value)
+        if column.kind != "text" or column.levels:
+            ports.append(column_input(column))
+            features += features_of(column, ports[-1].value)
         if column.kind == "number" and column.levels:
-            name = f"{column.name} ({REST})"
-            while name in taken:
-                name += "_"
-            ports.append(new_input(name, object, 1, _REST))
+            ports.append(new_input(unused(f"{column.name} ({REST})", taken), object, 1, _REST))
             features.append(_codes(ports[-1].value, column.levels))
+        if column.kind == "text":
+            ports.append(
+                new_input(unused(f"{column.name} ({WORDS})", taken), object, WORDS, _WORDS)
+            )
+            features += _word_features(column, ports[-1].value)
     return ports, features
 
 
@@ -42,12 +48,14 @@ def column_input(column: Column) -> Port:
     meaning = _MEANINGS[column.kind]
     if column.kind == "date" and (offset := column.spelling.utc_offset):
         meaning += f". A date without a time zone counts as UTC{offset / 3600:+g} hours"
-    return new_input(column.name, object if column.kind == "category" else float, 1, meaning)
+    return new_input(
+        column.name, object if column.kind in ("category", "text") else float, 1, meaning
+    )
 
 
 def features_of(column: Column, cells: Value) -> Iterator[Value]:
     """The features made from the column's own input: int64 codes, or float64 numbers."""
-    if column.kind == "category":
+    if column.kind in ("category", "text"):
         yield _codes(cells, column.levels)
         return
     if column.kind == "number":
@@ -62,10 +70,24 @@ def features_of(column: Column, cells: Value) -> Iterator[Value]:
         part = calendar[feature.part]
         if feature.levels:
             yield NUMPY.where(
-                absent, 0, look_up(integers(column.calendar_codes(feature.part)), part)
+                absent, 0, part.rows_of(integers(column.calendar_codes(feature.part)))
             )
         else:
             yield NUMPY.where(absent, np.nan, part.astype(np.float64))
+
+
+def _word_features(column: Column, words: Value) -> list[Value]:
+    """`rosenblatt.tables.text` for padded rows. The empty string's hash is zero."""
+    options = {"domain": "com.microsoft", "seed": 0, "positive": 1}
+    hashes = Value("MurmurHash3", np.uint32, words, **options).astype(np.int64)
+    ends = ([0], [-1]), ([1], [2**62])
+    first, second = (Value("Slice", np.int64, hashes, *map(integers, (*e, [1]))) for e in ends)
+    tokens = side_by_side([hashes, pair_hash(first, second)]) % column.buckets
+    present = (side_by_side([hashes, second]) > 0).astype(np.float32)
+    length = NUMPY.sqrt(present.sum(axis=1, keepdims=True))
+    sums = (tokens.rows_of(column.weights) * NUMPY.expand_dims(present, 2)).sum(axis=1)
+    scores = (sums / NUMPY.maximum(length, 1.0)).astype(np.float64)
+    return [length.astype(np.float64), *(scores.columns([at]) for at in range(column.scores))]
 
 
 def _spellings(levels: Sequence[str]) -> Iterator[str]:

@@ -3,7 +3,7 @@
 A `Value` takes part in NumPy's dispatch. Whatever runs with ``NUMPY`` as its ``ops`` runs on one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +50,10 @@ class Value(NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
         if function is np.einsum:
             return Value("Einsum", self.dtype, *_alike(arguments[1:]), equation=arguments[0])
+        if function is np.take:
+            return Value("Gather", arguments[0].dtype, *arguments, **options)
+        if function is np.expand_dims:
+            return Value("Unsqueeze", self.dtype, self, integers(arguments[1:]))
         if function is not np.where:
             return NotImplemented
         condition, choices = arguments[0], _alike(arguments[1:])
@@ -68,6 +72,16 @@ class Value(NDArrayOperatorsMixin):
         """Give each row this shape."""
         return Value("Reshape", self.dtype, self, integers([0, *shape]))
 
+    def rows_of(self, table: np.ndarray) -> "Value":
+        """``table[self]``."""
+        return Value("Gather", table.dtype, table, self)
+
+    def index_in(self, keys: np.ndarray) -> "Value":
+        """The position of each whole number among ``keys``, or their number if it is absent."""
+        places = {"values_int64s": list(range(len(keys))), "default_int64": len(keys)}
+        options = {"domain": "ai.onnx.ml", "keys_int64s": keys.tolist(), **places}
+        return Value("LabelEncoder", np.int64, self, **options)
+
     def columns(self, indices: Any) -> "Value":
         """``self[:, indices]``."""
         return Value("Gather", self.dtype, self, integers(indices), axis=1)
@@ -83,11 +97,6 @@ def integers(numbers: Any) -> np.ndarray:
     return np.asarray(numbers, np.int64)
 
 
-def look_up(table: np.ndarray, indices: Value) -> Value:
-    """``table[indices]``."""
-    return Value("Gather", table.dtype, table, indices)
-
-
 def side_by_side(parts: Sequence[Value]) -> Value:
     return parts[0] if len(parts) == 1 else Value("Concat", parts[0].dtype, *parts, axis=1)
 
@@ -97,12 +106,18 @@ class Port(NamedTuple):
 
     name: str
     value: Value
-    row_shape: tuple[int, ...]
+    row_shape: tuple[int | str, ...]
     meaning: str
 
 
-def new_input(name: str, dtype: DTypeLike, width: int, meaning: str) -> Port:
+def new_input(name: str, dtype: DTypeLike, width: int | str, meaning: str) -> Port:
     return Port(name, Value("input", dtype), (width,), meaning)
+
+
+def unused(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
 
 
 class Graph(NamedTuple):

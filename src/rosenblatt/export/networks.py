@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rosenblatt.export.graph import Graph, Port, Value, look_up, side_by_side
+from rosenblatt.export.graph import Graph, Port, Value, side_by_side
 from rosenblatt.maths.activations import ELEMENTWISE
 from rosenblatt.maths.features import soft_clip
 from rosenblatt.maths.ops import NUMPY
@@ -21,7 +21,7 @@ def _one_hot_dense(layer: OneHotDense, x: Value) -> Any:
     numbers = NUMPY.maximum(x.columns(np.arange(first, layer.n_inputs)), layer.limits[0])
     numbers = NUMPY.minimum(numbers, layer.limits[1])
     parts = [numbers @ layer.weights[sum(layer.levels) :]] * (layer.n_inputs > first)
-    parts += [look_up(layer.weights, _levels(layer, x)).sum(axis=1)] * bool(layer.levels)
+    parts += [_levels(layer, x).rows_of(layer.weights).sum(axis=1)] * bool(layer.levels)
     return sum(parts, layer.biases)
 
 
@@ -37,10 +37,10 @@ def _embedding(layer: Embedding, x: Value) -> Value:
         below = NUMPY.minimum(NUMPY.floor(positions), len(layer.curves) - 2)
         beyond = (positions - below).reshape_rows(count, 1)
         knots, index = layer.curves.reshape(-1, width), below.astype(np.int64) * count
-        low, high = (look_up(knots, index + (np.arange(count) + up)) for up in (0, count))
+        low, high = ((index + (np.arange(count) + up)).rows_of(knots) for up in (0, count))
         parts.append((low + beyond * (high - low)).reshape_rows(count * width))
     if layer.levels:
-        vectors = look_up(layer.vectors.reshape(-1, width), _levels(layer, x))
+        vectors = _levels(layer, x).rows_of(layer.vectors.reshape(-1, width))
         parts.append(vectors.reshape_rows(len(layer.levels) * width))
     clipped, plain = np.split(
         np.arange(count + len(layer.levels), layer.n_inputs), [layer.n_clipped]
@@ -86,7 +86,7 @@ def _labels(classes: np.ndarray) -> np.ndarray:
 def classifier(inputs: list[Port], classes: np.ndarray, winner: Value, evidence: Port) -> Graph:
     """``winner`` is an index into ``classes``."""
     labels = _labels(classes)
-    label = Port("label", look_up(labels, winner), (), "The predicted class")
+    label = Port("label", winner.rows_of(labels), (), "The predicted class")
     return Graph(inputs, [label, evidence], {"classes": labels.tolist()})
 
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from rosenblatt.export import networks
 from rosenblatt.export.columns import column_inputs
-from rosenblatt.export.graph import Graph, Value, side_by_side
+from rosenblatt.export.graph import Graph, Port, Value, side_by_side
 from rosenblatt.maths.features import ramp, standardise
 from rosenblatt.maths.heads import Probabilities, average
 from rosenblatt.maths.ops import NUMPY
+from rosenblatt.model.network import Network
 from rosenblatt.model.table import Encoding, TableModel
 
 _RAMPS_AT_ONCE = 8  # each is a float64 copy of the numeric columns, in the runtime's memory
@@ -29,6 +30,12 @@ def _positions(numbers: Value, ramps: np.ndarray) -> Value:
 
 def _encode(encoding: Encoding, features: Sequence[Value]) -> Value:
     """Numbers are scaled in float64, so that 1e9 plus a small change keeps the change."""
+    features, own = list(features), features
+    for part in encoding.derived:
+        found = part.derive(
+            lambda indices: side_by_side([own[i].astype(np.float64) for i in indices])
+        )
+        features += [side_by_side(found).columns([at]) for at in range(part.n_outputs)]
     parts = [features[index] for index in encoding.categories]
     if len(encoding.numbers):
         numbers = side_by_side([features[index] for index in encoding.numbers])
@@ -40,12 +47,33 @@ def _encode(encoding: Encoding, features: Sequence[Value]) -> Value:
     return side_by_side([part.astype(np.float32) for part in parts])
 
 
-def table_graph(model: TableModel) -> Graph:
+def _mean_outputs(members: Sequence[Network], shares: np.ndarray, x: Value) -> Value:
+    each = side_by_side([networks.through_layers(member, x) for member in members])
+    return average(each.reshape_rows(len(members), members[0].n_outputs), shares)
+
+
+def _quantiles(model: TableModel, x: Value, predictions: Value, levels: Sequence[float]) -> Port:
+    distribution = model.checked_distribution(levels)
+    members, shape = distribution.members, distribution.quantiles.shape
+    outputs = NUMPY.expand_dims(predictions, 2) * np.zeros(shape)
+    if members:
+        x, shares = side_by_side([x, *distribution.inputs(predictions)]), np.ones(len(members))
+        outputs = _mean_outputs(members, shares / len(members), x).reshape_rows(*shape)
+    floor = np.reshape(getattr(model.head, "floor", None), (-1, 1))
+    values = NUMPY.maximum(distribution.read(predictions, outputs, levels), floor)
+    row = (len(levels),) if shape[0] == 1 else (shape[0], len(levels))
+    return Port("quantiles", values.reshape_rows(*row), row, "At each of the metadata's quantiles")
+
+
+def table_graph(model: TableModel, quantiles: Sequence[float] | None = None) -> Graph:
     inputs, features = column_inputs(model.schema.used)
     x, head, width = _encode(model.encoding, features), model.head, model.head.n_outputs
-    each = side_by_side([networks.through_layers(member, x) for member in model.members])
-    values = head.read(average(each.reshape_rows(len(model.members), width), model.shares))
+    values = head.read(_mean_outputs(model.members, model.shares, x))
     if head.classes is None:
-        return networks.regressor(inputs, values, width)
+        graph = networks.regressor(inputs, values, width)
+        if quantiles is not None:
+            graph.outputs.append(_quantiles(model, x, values, quantiles))
+            graph.metadata["quantiles"] = list(map(float, quantiles))
+        return graph
     evidence = networks.probabilities if isinstance(head, Probabilities) else networks.scores
     return networks.classifier(inputs, head.classes, values.argmax(axis=1), evidence(values, width))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rosenblatt.export.graph import Graph, Port, Value
+from rosenblatt.export.graph import Graph, Port, Value, unused
 from rosenblatt.model.atomic import replacing
 
 try:
@@ -18,15 +18,9 @@ except ImportError as error:
         "To export to ONNX, install the extra: pip install 'rosenblatt[onnx]'"
     ) from error
 
-_OPSETS = {"": 17, "ai.onnx.ml": 2}
+_OPSETS = {"": 17, "ai.onnx.ml": 2, "com.microsoft": 1}
 _IR_VERSION = 8  # the oldest that has these, since runtimes refuse a newer one than they know
 _MOST_BYTES = 2_000_000_000  # a protocol buffer ends at 2 GiB
-
-
-def _unused(name: str, taken: Collection[str]) -> str:
-    while name in taken:
-        name += "_"
-    return name
 
 
 def _element_type(dtype: np.dtype) -> int:
@@ -56,7 +50,7 @@ class _Nodes:
         return known[id(result)]
 
     def _fresh(self, content: Any, kind: str) -> str:
-        name = self._by_content[content] = _unused(f"{kind}_{len(self._by_content)}", self._taken)
+        name = self._by_content[content] = unused(f"{kind}_{len(self._by_content)}", self._taken)
         return name
 
     def _node(self, value: Value) -> str:
@@ -92,8 +86,8 @@ def _declare(name: str, port: Port) -> Any:
 def write_onnx(path: str | os.PathLike[str], graph: Graph, title: str) -> None:
     """Inputs keep their names. Any other name that an input has taken gains an underscore."""
     given = {port.name for port in graph.inputs}
-    inputs = {port.name or _unused("unnamed", given): port for port in graph.inputs}
-    outputs = {_unused(port.name, inputs): port for port in graph.outputs}
+    inputs = {port.name or unused("unnamed", given): port for port in graph.inputs}
+    outputs = {unused(port.name, inputs): port for port in graph.outputs}
     body = _Nodes({name: port.value for name, port in inputs.items()}, {*inputs, *outputs})
     ends = [
         helper.make_node("Identity", [body.name(port.value)], [name])

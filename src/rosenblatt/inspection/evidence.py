@@ -11,7 +11,8 @@ from rosenblatt.maths.heads import ClassScores, Head
 from rosenblatt.model.schema import CALENDAR_PARTS, Column, Feature, Schema
 from rosenblatt.model.table import TableModel
 from rosenblatt.tables.predicting import RawPredictor, TablePredictor
-from rosenblatt.training.setup import Examples, most_inspected
+from rosenblatt.training.inputs import Examples
+from rosenblatt.training.setup import most_inspected
 
 _SHUFFLED_CELLS = 100_000_000  # over all the shuffles of all the columns
 _SHUFFLES = 3

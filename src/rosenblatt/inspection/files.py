@@ -12,7 +12,7 @@ from rosenblatt.maths.heads import Probabilities
 from rosenblatt.model.schema import Column, Schema
 from rosenblatt.tables.batches import Batch, read_batches
 from rosenblatt.tables.extraction import Extractor, Tally, tally_notes
-from rosenblatt.tables.predicting import RawPredictor
+from rosenblatt.tables.predicting import RawPredictor, interval_levels
 from rosenblatt.tables.sources.base import ReadOptions
 
 _MOST_OUTPUTS = 1_000_000  # in one batch
@@ -59,12 +59,17 @@ class FilePredictions:
         keep: Sequence[str] = (),
         interval: float | None = None,
         as_text: bool = False,
+        quantiles: Sequence[float] = (),
     ) -> None:
-        if interval is not None and model.head.classes is not None:
-            raise ValueError("--interval is for quantities, and this model predicts classes.")
+        self._levels = {f"quantile_{level:g}": level for level in quantiles}
+        if interval is not None:
+            self._levels = (
+                dict(zip(("lower", "upper"), interval_levels(interval), strict=True)) | self._levels
+            )
+        if self._levels:  # which refuses, before any output, levels that the model cannot give
+            model.quantiles(np.zeros((1, len(model.schema.features))), [*self._levels.values()])
         self.model, self.as_text, self.rows = model, as_text, 0
         self.notes: list[str] = []
-        self._reach = None if interval is None else model.half_width(interval)
         self._batches = read_batches(path, model.schema, options, keep=keep)
         count = model.n_targets
         self._suffixes = [""] if count == 1 else [f"_{n}" for n in range(1, count + 1)]
@@ -72,23 +77,24 @@ class FilePredictions:
     def __iter__(self) -> Iterator[pl.DataFrame]:
         describe = self._quantities if self.model.head.classes is None else self._classes
         for batch, features in feature_batches(self.model, self._batches, self.notes):
-            columns = describe(self.model.from_features(features))
+            columns = describe(features, self.model.from_features(features))
             if taken := columns.keys() & batch.kept.columns:
                 raise ValueError(f"Cannot keep {taken.pop()!r}: the output has such a column.")
             self.rows += len(features)
             yield pl.DataFrame({column.name: column for column in batch.kept} | columns)
 
-    def _quantities(self, outputs: np.ndarray) -> dict[str, Any]:
+    def _quantities(self, features: np.ndarray, outputs: np.ndarray) -> dict[str, Any]:
         parts = {"prediction": outputs}
-        if self._reach is not None:
-            parts |= {"lower": outputs - self._reach, "upper": outputs + self._reach}
+        if self._levels:
+            found = self.model.quantiles(features, [*self._levels.values()])
+            parts |= zip(self._levels, found.transpose(2, 0, 1), strict=True)
         return {
             name + suffix: values[:, at]
             for at, suffix in enumerate(self._suffixes)
             for name, values in parts.items()
         }
 
-    def _classes(self, outputs: np.ndarray) -> dict[str, Any]:
+    def _classes(self, features: np.ndarray, outputs: np.ndarray) -> dict[str, Any]:
         head, suffixes = self.model.head, self._suffixes
         labels = pl.Series(head.classes.tolist())
         if self.as_text and labels.dtype == pl.String:

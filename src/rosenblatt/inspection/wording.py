@@ -73,7 +73,7 @@ def column_rows(
 
 def _details(column: Column, cells: pl.Series | None) -> str:
     spelling, parts = column.spelling, [column.reason]
-    if column.kind == "category":
+    if column.levels and column.kind != "number":
         some = ", ".join(shortened(level, 16) for level in column.levels[:3])
         more = ", …" * (len(column.levels) > 3)
         parts.append(f"{counted(len(column.levels), 'level')}: {some}{more}")

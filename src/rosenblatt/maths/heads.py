@@ -7,8 +7,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from rosenblatt.maths import metrics
-from rosenblatt.maths.losses import LOSSES
-from rosenblatt.maths.ops import Tensor
+from rosenblatt.maths.losses import LOSSES, TWEEDIE_POWER
+from rosenblatt.maths.ops import NUMPY, Tensor
 
 MOST_CLASSES = 2000
 LARGEST_TARGET = 1e100  # so that sums of squares stay finite
@@ -201,13 +201,29 @@ class Labels(Probabilities):
         return [np.column_stack([1 - chance, chance]) for chance in predictions.T]
 
 
+#: For each loss of regression, its measure, and the power of the targets' unit that it is in.
+REGRESSION_LOSSES = {
+    "squared_error": ("rmse", 1.0),
+    "absolute_error": ("mae", 1.0),
+    "poisson": ("poisson_deviance", 1.0),
+    "gamma": ("gamma_deviance", 0.0),
+    "tweedie": ("tweedie_deviance", 2 - TWEEDIE_POWER),
+}
+
+
 @dataclass(frozen=True, eq=False)
 class Quantities(Head):
-    """One or more targets, each ``centre + scale * output``."""
+    """One or more targets, each ``centre + scale * output``, but never below ``floor``."""
 
     centre: np.ndarray
     scale: np.ndarray
-    task, score_name, loss_name, loss, classes = "regression", "r2", "rmse", "squared_error", None
+    loss: str = "squared_error"
+    floor: Any = -np.inf  # or one for each target
+    task, score_name, classes = "regression", "r2", None
+
+    @property
+    def loss_name(self) -> str:
+        return REGRESSION_LOSSES[self.loss][0]
 
     @property
     def n_outputs(self) -> int:
@@ -217,41 +233,69 @@ class Quantities(Head):
         return np.ascontiguousarray((y - self.centre) / self.scale, np.float32)
 
     def read(self, outputs: Tensor) -> Tensor:
-        return self.centre + self.scale * outputs
+        return np.maximum(self.centre + self.scale * outputs, self.floor)
 
     def guess(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        if self.loss == "absolute_error":
+            return np.quantile(y, 0.5, axis=0, weights=weight, method="inverted_cdf")
         return metrics.mean(y, weight)
+
+    def initial_logits(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return self.encode(self.guess(y, weight)) * (self.link == "identity")
 
     def outcomes(self, predictions: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Outcomes:
         return Outcomes(y, weight, predictions, predictions)
 
+    def _losses(self, loss: str, predicted: np.ndarray, y: np.ndarray, scale: Any) -> np.ndarray:
+        """Twice a loss of training, which makes it a squared error or a deviance."""
+        if LOSSES[loss].link == "identity":
+            return 2 * LOSSES[loss].value(NUMPY, (predicted - y) / scale, 0.0, 0.0)
+        with np.errstate(invalid="ignore"):  # for a target that the loss does not allow
+            return 2 * LOSSES[loss].value(
+                NUMPY, np.maximum(predicted / scale, 1e-12), y / scale, 0.0
+            )
+
+    def _in_units(self, loss: str, mean_loss: Any, scale: Any) -> float:
+        if loss == "squared_error":
+            return float(np.mean(mean_loss * (scale / np.max(scale)) ** 2) ** 0.5 * np.max(scale))
+        halved = 0.5 if loss == "absolute_error" else 1.0
+        return float(np.mean(halved * mean_loss * scale ** REGRESSION_LOSSES[loss][1]))
+
     def row_losses(self, scored: np.ndarray, y: np.ndarray) -> np.ndarray:
         """In standard units, so that each target counts alike."""
-        return (((scored - y) / self.scale) ** 2).mean(axis=-1)
+        return self._losses(self.loss, scored, y, self.scale).mean(axis=-1)
 
     def surprise(self, mean_loss: Any) -> Any:
-        """That of normal errors, whose variance is the mean square."""
+        """That of normal errors, whose variance is the mean loss."""
         return 0.5 * np.log(np.maximum(mean_loss, 1e-30))
 
     def reported(self, training_loss: float, mean_loss: float) -> tuple[float, float]:
-        unit = float(np.mean(self.scale**2))
-        return (2 * training_loss * unit) ** 0.5, (mean_loss * unit) ** 0.5
+        first, second = (
+            self._in_units(self.loss, x, self.scale) for x in (2 * training_loss, mean_loss)
+        )
+        return first, second
 
-    def loss_of(self, outcomes: Outcomes) -> float:
-        y, weight, predicted, _ = outcomes
-        return float(metrics.mean((predicted - y) ** 2, weight).mean() ** 0.5)
+    def loss_of(self, outcomes: Outcomes, loss: str = "") -> float:
+        (y, weight, predicted, _), unit = outcomes, self.scale.max()
+        by_row = self._losses(loss or self.loss, predicted, y, unit)
+        return self._in_units(loss or self.loss, metrics.mean(by_row, weight), unit)
 
     def measures(self, outcomes: Outcomes) -> dict[str, float]:
-        y, weight, predicted, _ = outcomes
-        mae = float(metrics.mean(np.abs(predicted - y), weight).mean())
-        return {"r2": metrics.r2(predicted, y, weight), "rmse": self.loss_of(outcomes), "mae": mae}
+        (y, weight, predicted, _), unit = outcomes, self.scale.max()
+        losses = dict.fromkeys([self.loss, "squared_error", "absolute_error"])
+        found = {REGRESSION_LOSSES[loss][0]: self.loss_of(outcomes, loss) for loss in losses}
+        r2 = {"r2": metrics.r2(predicted / unit, y / unit, weight)}
+        return r2 | found if self.loss == "squared_error" else found | r2
 
     def by_target(self, predictions: np.ndarray) -> list[np.ndarray]:
         return list(predictions.T[:, :, None])
 
     def check(self) -> None:
         both = np.stack([self.centre, self.scale])
-        if (both.ndim, self.centre.dtype, self.scale.dtype) != (2, float, float) or not np.isfinite(
-            both
-        ).all():
-            raise ValueError("the targets' centres and scales are not lists of numbers")
+        typed = (both.ndim, self.centre.dtype, self.scale.dtype) == (2, float, float)
+        floors = (
+            np.shape(self.floor) in ((), self.centre.shape)
+            and np.isin(self.floor, (0, -np.inf)).all()
+        )
+        if not (typed and floors and np.isfinite(both).all() and self.loss in REGRESSION_LOSSES):
+            raise ValueError("the targets' centres, scales, floors or loss are not usable")

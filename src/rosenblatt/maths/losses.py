@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from rosenblatt.maths.ops import Ops, Tensor
 
+TWEEDIE_POWER = 1.5  # the variance grows as this power of the mean; the formulas below assume it
+
 Formula = Callable[[Ops, Tensor, Tensor, Tensor], Tensor]
 
 
@@ -48,6 +50,15 @@ def _poisson(ops: Ops, p: Tensor, t: Tensor, shape: Tensor) -> Tensor:
     return t * ops.log(ops.where(t > 0.0, t / p, 1.0)) - t + p
 
 
+def _gamma(ops: Ops, p: Tensor, t: Tensor, shape: Tensor) -> Tensor:
+    return t / p - ops.log(ops.maximum(t / p, 1e-30)) - 1.0
+
+
+def _tweedie(ops: Ops, p: Tensor, t: Tensor, shape: Tensor) -> Tensor:
+    gap = ops.sqrt(p) - ops.sqrt(t)
+    return 2.0 * gap * gap / ops.sqrt(p)
+
+
 def _huber_error(ops: Ops, p: Tensor, t: Tensor, threshold: Tensor) -> Tensor:
     return _clip(ops, p - t, -threshold, threshold)
 
@@ -65,6 +76,8 @@ LOSSES = {
     "log_loss": Loss("softmax", _cross_entropy),
     "binary_log_loss": Loss("logistic", _binary_cross_entropy),
     "poisson": Loss("exp", _poisson),
+    "gamma": Loss("exp", _gamma, lambda ops, p, t, _: 1.0 - t / p),
+    "tweedie": Loss("exp", _tweedie, lambda ops, p, t, _: (p - t) / ops.sqrt(p)),
     "squared_error": Loss("identity", lambda ops, p, t, _: 0.5 * (p - t) * (p - t)),
     "absolute_error": Loss(
         "identity",

@@ -6,7 +6,14 @@ import numpy as np
 
 #: For each measure, the model's figure and the baseline's.
 Scores = dict[str, tuple[float, float]]
-LOWER_IS_BETTER = ("log_loss", "rmse", "mae")
+LOWER_IS_BETTER = (
+    "log_loss",
+    "rmse",
+    "mae",
+    "poisson_deviance",
+    "gamma_deviance",
+    "tweedie_deviance",
+)
 
 
 def mean(by_row: np.ndarray, weight: np.ndarray) -> Any:

@@ -37,7 +37,7 @@ class Recipe:
     loss: str
     optimiser: str
     batch_size: int
-    loss_shape: float = 0.0
+    loss_shape: float | tuple[float, ...] = 0.0  # or one for each output
     beta_1: float = 0.9
     beta_2: float = 0.999
     epsilon: float = 1e-8
@@ -51,7 +51,7 @@ class Recipe:
     def dropout_after(self, layer: Layer) -> float:
         return self.embedding_dropout if isinstance(layer, Embedding) else self.dropout
 
-    def shape(self, dtype: np.dtype) -> float:
+    def shape(self, dtype: np.dtype) -> Any:
         """The last argument of the loss's formulas."""
         probabilistic = LOSSES[self.loss].link in ("softmax", "logistic")
         return float(np.finfo(dtype).eps) if probabilistic else self.loss_shape

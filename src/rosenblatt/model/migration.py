@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rosenblatt.maths.heads import ClassScores, Head, Probabilities, Quantities
+from rosenblatt.model.distribution import Distribution
 from rosenblatt.model.files import from_plain
 from rosenblatt.model.layers import Embedding, OneHotDense
 from rosenblatt.model.network import Network
@@ -79,4 +80,13 @@ def _table_model(meta: dict[str, Any], arrays: Arrays) -> TableModel:
         if not np.isnan(value := facts.pop(f"validation_{key}"))
     }
     facts["guess"] = baseline.get("guess")
-    return TableModel(schema, encoding, members, arrays["shares"], head, arrays["residuals"], facts)
+    distribution = _distribution(arrays["residuals"]) if classes is None else None
+    return TableModel(schema, encoding, members, arrays["shares"], head, distribution, facts)
+
+
+def _distribution(residuals: np.ndarray) -> Distribution:
+    """The same symmetric errors for every row. With zero in the middle, the ranks come out alike."""
+    ones = np.ones((2, residuals.shape[1]))
+    scale = np.abs(residuals).max(axis=0, initial=1e-300)
+    errors = np.concatenate([-residuals[::-1], 0 * ones[: len(residuals[:1])], residuals]) / scale
+    return Distribution(0 * ones, ones * scale, np.outer(ones[0], [-1, 0, 1]), 1 + errors)

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from rosenblatt.maths.heads import ClassScores, Probabilities, Quantities
+from rosenblatt.model.derived import Crosses, Timeline
+from rosenblatt.model.distribution import Distribution
 from rosenblatt.model.files import from_plain, read_model, to_plain, write_model
 from rosenblatt.model.layers import Dense, Embedding, OneHotDense
 from rosenblatt.model.migration import from_version_1
@@ -18,7 +20,17 @@ from rosenblatt.model.table import Encoding, TableModel
 
 # A file can name only these, so loading one runs no code of its choosing. A field that is added to
 # one of them needs a default, which earlier files then get.
-_PARTS = (Dense, OneHotDense, Embedding, Network, Encoding, TableModel)
+_PARTS = (
+    Dense,
+    OneHotDense,
+    Embedding,
+    Network,
+    Encoding,
+    Timeline,
+    Crosses,
+    Distribution,
+    TableModel,
+)
 _TYPES = {kind.__name__: kind for kind in (*_PARTS, ClassScores, Probabilities, Quantities)}
 
 
@@ -28,7 +40,8 @@ def _pack(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
         parts = {field.name: getattr(value, field.name) for field in fields(value)}
         return {"type": type(value).__name__} | _pack(parts, name, arrays)
     if isinstance(value, Schema):
-        return {"schema": value.to_json()}
+        words = {column.name: column.weights for column in value.used if column.kind == "text"}
+        return {"schema": value.to_json(), "words": _pack(words, f"{name}.words", arrays)}
     if type(value) is dict and all(type(key) is str for key in value):
         return {"named": {k: _pack(v, f"{name}.{k}".lstrip("."), arrays) for k, v in value.items()}}
     if type(value) is list:
@@ -45,8 +58,8 @@ def _unpack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
             return _TYPES[kind](**_unpack({"named": named}, arrays))
         case {"named": named}:
             return {key: _unpack(item, arrays) for key, item in named.items()}
-        case {"schema": plain}:
-            return Schema.from_json(plain)
+        case {"schema": plain, "words": words}:
+            return Schema.from_json(plain, _unpack(words, arrays))
         case {"tensor": name}:
             return arrays[name]
         case list():

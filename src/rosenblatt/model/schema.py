@@ -1,10 +1,10 @@
 """What a model knows of its table: each column's type, and the features made from it."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
-Kind = Literal["number", "category", "boolean", "date", "ignored"]
+Kind = Literal["number", "category", "boolean", "date", "text", "ignored"]
 
 #: The calendar features of a date. Those in `CALENDAR_LIMITS` are categories.
 CALENDAR_PARTS = ("weekday", "month", "hour", "day of month", "day of year")
@@ -12,6 +12,8 @@ CALENDAR_PARTS = ("weekday", "month", "hour", "day of month", "day of year")
 CALENDAR_LIMITS = {"weekday": 7, "month": 13, "hour": 24}
 #: The part that is the text of a cell beyond its number, such as the "km/kg" of "17 km/kg".
 REST = "rest"
+#: The parts that are read from the words of a text: its length, then its scores.
+WORDS = "words"
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Feature:
     levels : int
         0 for a numeric feature, else the number of codes, the neutral code 0 included.
     part : str
-        One of `CALENDAR_PARTS`, `REST`, or empty for the column's own value. That of a date is
+        One of `CALENDAR_PARTS`, `REST`, `WORDS`, or empty for the column's own value. That of a date is
         its seconds since 1970 UTC.
     """
 
@@ -78,11 +80,12 @@ class Column:
     Attributes
     ----------
     name : str
-    kind : {"number", "category", "boolean", "date", "ignored"}
+    kind : {"number", "category", "boolean", "date", "text", "ignored"}
     levels : tuple of str
         A category's levels: ``levels[i]`` has the code ``i + 1``, and anything else has 0.
         The empty string is the level of missing cells. A number column that had odd cells has
-        levels too, for the text beside the numbers; there the empty string is the usual cell.
+        levels too, for the text beside the numbers; there the empty string is the usual cell. So has
+        a text column whose cells are short and repeat.
     reason : str
         Why the column is ignored.
     spelling : Spelling
@@ -91,6 +94,9 @@ class Column:
         seen in training, coded as `levels` are; a numeric part has none.
     beyond : (float, float)
         The finite numbers that stand for minus and plus infinity, outside the range of training.
+    buckets, scores : int
+        A text's words are hashed into so many buckets, each with so many weights.
+    weights : ndarray of shape (buckets, scores), or None before they are learnt
     """
 
     name: str
@@ -100,12 +106,20 @@ class Column:
     spelling: Spelling = Spelling()
     calendar: dict[str, tuple[int, ...]] = field(default_factory=dict, hash=False)
     beyond: tuple[float, float] = (-1e30, 1e30)
+    buckets: int = 0
+    scores: int = 0
+    weights: Any = field(default=None, compare=False, repr=False)
 
     @property
     def features(self) -> tuple[Feature, ...]:
         if self.kind == "ignored":
             return ()
-        own = Feature(self.name, self.name, len(self.levels) + 1 if self.kind == "category" else 0)
+        coded = self.kind in ("category", "text")
+        own = Feature(self.name, self.name, len(self.levels) + 1 if coded else 0)
+        if self.kind == "text":
+            names = ["length", *(f"score {number + 1}" for number in range(self.scores))]
+            read = (Feature(f"{self.name} ({name})", self.name, 0, WORDS) for name in names)
+            return *[own] * bool(self.levels), *read
         if self.kind == "number" and self.levels:
             return own, Feature(f"{self.name} ({REST})", self.name, len(self.levels) + 1, REST)
         return own, *(
@@ -144,15 +158,22 @@ class Schema:
         return [column.name for column in self.columns]
 
     def to_json(self) -> dict[str, Any]:
-        return {"columns": [asdict(column) for column in self.columns], "named": self.named}
+        """Without the weights of words."""
+        columns = [asdict(replace(column, weights=None)) for column in self.columns]
+        return {"columns": columns, "named": self.named}
 
     @classmethod
-    def from_json(cls, plain: dict[str, Any]) -> "Schema":
-        return cls(tuple(map(_column_from_json, plain["columns"])), plain["named"])
+    def from_json(cls, plain: dict[str, Any], weights: Any = None) -> "Schema":
+        """``weights`` has those of each text column, by its name."""
+        columns = map(_column_from_json, plain["columns"])
+        found = (replace(c, weights=weights[c.name]) if c.kind == "text" else c for c in columns)
+        return cls(tuple(found), plain["named"])
 
 
 def _column_from_json(plain: dict[str, Any]) -> Column:
     spelling = Spelling(**{**plain["spelling"], "missing": tuple(plain["spelling"]["missing"])})
     calendar = {part: tuple(seen) for part, seen in plain["calendar"].items()}
     levels, beyond = tuple(plain["levels"]), tuple(plain.get("beyond", Column.beyond))
-    return Column(plain["name"], plain["kind"], levels, plain["reason"], spelling, calendar, beyond)
+    return Column(
+        **plain | dict(levels=levels, spelling=spelling, calendar=calendar, beyond=beyond)
+    )

@@ -1,5 +1,6 @@
 """A fitted model of a raw table, as plain data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from rosenblatt.maths.heads import Head
+from rosenblatt.model.derived import Crosses, Timeline
+from rosenblatt.model.distribution import Distribution
 from rosenblatt.model.layers import Embedding, OneHotDense, require, require_array
 from rosenblatt.model.network import Network
 from rosenblatt.model.schema import Schema
@@ -27,6 +30,8 @@ class Encoding:
     categories: np.ndarray  # int64 indices of the categorical features
     levels: tuple[int, ...]  # how many codes each of those has
     flags: np.ndarray  # int64 indices of the features that get a 1 where missing
+    # Their outputs are numeric features too, which come after the schema's.
+    derived: list[Timeline | Crosses] = field(default_factory=list)
 
     @cached_property
     def n_ramps(self) -> np.ndarray:
@@ -43,6 +48,9 @@ class Encoding:
 
     def check(self, levels: list[int]) -> None:
         """``levels`` are those of every feature."""
+        for part in self.derived:
+            part.check(len(levels))
+        levels = levels + [0] * sum(part.n_outputs for part in self.derived)
         for name in ("numbers", "categories", "flags"):
             indices = getattr(self, name)
             require_array(name, indices, (len(indices),), np.int64)
@@ -70,10 +78,25 @@ class TableModel:
     members: list[Network]  # they may differ in shape
     shares: np.ndarray  # of each member in the mean
     head: Head
-    # Sorted held-out errors, (count, targets), in the targets' units; empty if there were none.
-    residuals: np.ndarray = field(default_factory=lambda: np.zeros((0, 1)))
+    distribution: Distribution | None = None  # of a regression that held rows out
     # JSON data: held-out scores, learning curves, and what is known of the training table.
     facts: dict[str, Any] = field(default_factory=dict)
+
+    def checked_distribution(self, levels: Sequence[float]) -> Distribution:
+        """Raise a ``ValueError`` unless the model can give quantiles at these levels."""
+        require(
+            self.head.classes is None, "Quantiles are for quantities; this model predicts classes."
+        )
+        require(
+            np.ndim(levels) == 1 and len(levels), "Give a list of quantiles, such as [0.1, 0.9]."
+        )
+        if self.distribution is None:
+            raise ValueError(
+                "Quantiles need held-out rows, and the table was too small to have any."
+            )
+        for level in levels:
+            self.distribution.position_of(level)
+        return self.distribution
 
     def check(self) -> None:
         """Raise a ``ValueError`` unless the parts fit together, as the kernels trust they do."""
@@ -88,18 +111,21 @@ class TableModel:
             self.check_member(member)
             ends = (member.n_outputs, member.link) == (self.head.n_outputs, self.head.link)
             require(ends, "a member's outputs are not those of the head")
-        if len(self.residuals):
-            shape = (len(self.residuals), self.head.n_outputs)
-            require_array("residuals", self.residuals, shape, np.float64)
-            require(np.isfinite(self.residuals).all(), "a residual is not finite")
+        if self.distribution:
+            self.distribution.check(self.head.n_outputs)
+            for member in self.distribution.members:
+                self.check_member(member, 2 * self.head.n_outputs)
+        for text in (column for column in self.schema.used if column.kind == "text"):
+            require_array("words", text.weights, (max(text.buckets, 1), text.scores), np.float32)
+            require(np.isfinite(text.weights).all(), "a word's weight is not finite")
 
-    def check_member(self, member: Network) -> None:
+    def check_member(self, member: Network, more_inputs: int = 0) -> None:
         member.check()
         require(member.dtype == np.float32 and member.is_finite(), "a member is not finite float32")
         first, encoding = member.first, self.encoding
         fits = isinstance(first, Embedding | OneHotDense) and (
             (first.n_curves, first.levels, first.n_inputs)
-            == (len(encoding.ramps), encoding.levels, encoding.width)
+            == (len(encoding.ramps), encoding.levels, encoding.width + more_inputs)
         )
         if isinstance(first, Embedding):
             fits = fits and len(first.curves) == encoding.ramps.shape[2] + 1

@@ -6,32 +6,41 @@ import numpy as np
 
 from rosenblatt.backends.cpu.kernels.encoding import encode_rows
 from rosenblatt.backends.cpu.runtime.memory import address
+from rosenblatt.model.derived import Crosses, Timeline
 from rosenblatt.model.layers import offsets
-from rosenblatt.model.schema import Schema
 from rosenblatt.model.table import Encoding
 
 _LARGEST = 1e150  # keeps differences, sums and squares finite
+_KNOTS, _KNOT_ROWS = (33, 97), 200  # the fewest and the most knots, and the rows for each
 _SAMPLE = 50_000  # rows that settle the quantiles
 
 
+Derived = list[Timeline | Crosses]
+
+
 def _encoding(
-    schema: Schema, features: np.ndarray, numbers: list[tuple[int, float, float]], ramps: np.ndarray
+    levels: list[int],
+    features: np.ndarray,
+    derived: Derived,
+    numbers: list[tuple[int, float, float]],
+    ramps: np.ndarray,
 ) -> Encoding:
     indices, centres, scales = np.array(numbers).reshape(-1, 3).T.copy()
-    levels = {at: feature.levels for at, feature in enumerate(schema.features) if feature.levels}
-    categories, flags = (
-        np.array([*levels], np.int64),
-        np.flatnonzero(np.isnan(features).any(axis=0)),
-    )
+    categories, gaps = np.flatnonzero(levels), np.isnan(features).any(axis=0)
+    gaps[len(levels) : len(levels) + 1] |= bool(_times(derived))  # past the end of training
+    coded, flags = tuple(filter(None, levels)), np.flatnonzero(gaps)
     return Encoding(
-        indices.astype(np.int64), centres, scales, ramps, categories, (*levels.values(),), flags
+        indices.astype(np.int64), centres, scales, ramps, categories, coded, flags, derived
     )
 
 
-def _numbers(schema: Schema, features: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    for index, feature in enumerate(schema.features):
-        if not feature.levels:
-            yield index, _sorted_values(features[:, index])
+def _times(derived: Derived) -> list[int]:
+    return [at for part in derived if isinstance(part, Timeline) for at in part.features.tolist()]
+
+
+def _numbers(levels: list[int], features: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    for index in np.delete(np.arange(features.shape[1]), np.flatnonzero(levels)).tolist():
+        yield index, _sorted_values(features[:, index])
 
 
 def _sorted_values(column: np.ndarray) -> np.ndarray:
@@ -58,34 +67,38 @@ def _ramps(values: np.ndarray, knots: int) -> np.ndarray:
     return ramps
 
 
-def embedding_encoding(schema: Schema, features: np.ndarray, knots: int) -> Encoding:
-    """Robustly scaled numbers, with a curve for each that has more than two values."""
-    curved, plain, ramps = [], [], []
-    for index, values in _numbers(schema, features):
+def embedding_encoding(levels: list[int], features: np.ndarray, derived: Derived) -> Encoding:
+    """Robustly scaled numbers, with a curve for each that has more than two values.
+
+    ``levels`` are those of the schema's features, and ``features`` has the derived ones too.
+    """
+    curved, plain, ramps, times = [], [], [], _times(derived)
+    knots = int(np.clip(len(features) // _KNOT_ROWS, *_KNOTS))
+    for index, values in _numbers(levels, features):
         low, centre, high = values[0], values[len(values) // 2], values[-1]
         # The interquartile range of most columns, but still useful for one that is mostly zero.
         away = np.abs(values[values != centre] - centre)
         entry = (index, centre, 2 * np.median(away) if len(away) else 1.0)
-        if ((values > low) & (values < high)).any():
+        if index not in times and ((values > low) & (values < high)).any():
             curved.append(entry)
             ramps.append(_ramps(values, knots))
         else:
             # A missing or unknown one of two values counts as their mean, not as either.
             plain.append((index, values.mean(), entry[2]))
     table = np.array(ramps).reshape(len(ramps), 3, knots - 1)
-    return _encoding(schema, features, curved + plain, table)
+    return _encoding(levels, features, derived, curved + plain, table)
 
 
-def standard_encoding(schema: Schema, features: np.ndarray) -> Encoding:
+def standard_encoding(levels: list[int], features: np.ndarray, derived: Derived) -> Encoding:
     """Standardised numbers without curves, for a plain model."""
     numbers = [
-        (at, values.mean(), values.std() or 1.0) for at, values in _numbers(schema, features)
+        (at, values.mean(), values.std() or 1.0) for at, values in _numbers(levels, features)
     ]
-    return _encoding(schema, features, numbers, np.zeros((0, 3, 0)))
+    return _encoding(levels, features, derived, numbers, np.zeros((0, 3, 0)))
 
 
 def encoder(encoding: Encoding) -> Callable[[np.ndarray], np.ndarray]:
-    """From the float64 features that an `Extractor` gives, in any layout, to float32 inputs."""
+    """From float64 features, the derived ones too, in any layout, to float32 inputs."""
     width = encoding.width
     run = encode_rows(
         np.float64,
@@ -104,6 +117,11 @@ def encoder(encoding: Encoding) -> Callable[[np.ndarray], np.ndarray]:
         return out
 
     return encode
+
+
+def with_derived(encoding: Encoding, features: np.ndarray) -> np.ndarray:
+    parts = [x for part in encoding.derived for x in part.derive(lambda at: features[:, at])]
+    return np.column_stack([features, *parts]) if parts else features
 
 
 def one_hot(encoding: Encoding, x: np.ndarray) -> np.ndarray:

@@ -1,8 +1,9 @@
 """From a raw table to the numbers and codes that its schema defines."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
@@ -14,8 +15,10 @@ from rosenblatt.tables.frames import Table, open_table, series_row
 from rosenblatt.tables.levels import Levels
 from rosenblatt.tables.names import counted, locate_columns
 from rosenblatt.tables.rows import Unusual, cell_reader
+from rosenblatt.tables.text import bag_of_words, text_features
 from rosenblatt.tables.words import MISSING, TRUTH
 
+_TEXTS = 10_000
 #: Counts of cells by column and by fault, which is "unseen" or "unreadable".
 Tally = Counter[tuple[str, str]]
 
@@ -55,9 +58,14 @@ class Extractor:
         except (Unusual, KeyError, OverflowError):
             pass
         opened = open_table(table)
+        return self._from_columns(opened, tally, self._select(opened))
+
+    def _from_columns(
+        self, opened: Table, tally: Tally | None, columns: Iterable[tuple[Column, Levels, Cells]]
+    ) -> np.ndarray:
         features = np.empty((len(self.schema.features), opened.n_rows))
         start, errors = 0, list[CellError]()
-        for column, levels, cells in self._select(opened):
+        for column, levels, cells in columns:
             with collected(errors):
                 parts, unused = _features(column, levels, cells, self.strict)
                 for values in parts:
@@ -67,6 +75,28 @@ class Extractor:
                     tally[_fault(column)] += unused
         refuse(errors)
         return features.T
+
+    def for_training(self, table: Any) -> tuple[np.ndarray, Any, np.ndarray]:
+        """The features; the bags of words of any text columns, side by side; and a hash of each
+        row's labels that have no code, which tells apart rows that only seem to be copies."""
+        opened, bags = open_table(table), []
+        rare = np.zeros(opened.n_rows)
+        features = self._from_columns(opened, None, selected := list(self._select(opened)))
+        for column, levels, cells in selected:
+            if column.kind in ("category", "text"):
+                cells = cells.as_labels()
+                hashes = [
+                    label not in levels.codes and crc32(label.encode(errors="replace"))
+                    for label in cells.labels
+                ]
+                rare += np.array(hashes, np.float64)[cells.values]
+            if column.kind == "text":
+                bags.append(bag_of_words(cells.labels, column.buckets)[cells.values])
+        if not bags:
+            return features, None, rare
+        from scipy import sparse
+
+        return features, sparse.hstack(bags, format="csr"), rare
 
     def _from_array(self, table: Any) -> np.ndarray | None:
         """A numeric array needs no conversion column by column."""
@@ -160,11 +190,16 @@ def _fault(column: Column) -> tuple[str, str]:
 
 def _features(
     column: Column, levels: Levels, cells: Cells, strict: bool
-) -> tuple[list[np.ndarray | int], int]:
+) -> tuple[Sequence[np.ndarray | int], int]:
     """The values of ``column.features``, and how many cells had text that the model ignores."""
     if column.kind == "category":
         codes, unseen = _codes(levels, cells.as_labels())
         return [codes], unseen
+    if column.kind == "text":
+        cells = cells.as_labels()
+        return _codes(levels, cells)[:1] * bool(column.levels) + tuple(
+            _word_features(column, cells)
+        ), 0
     if column.kind == "boolean":
         if cells.form == "boolean":
             return [cells.values], 0
@@ -184,6 +219,18 @@ def _features(
         return [values, levels.code("")], 0
     codes, unseen = _codes(levels, cells.rest)
     return [values, codes], unseen
+
+
+def _word_features(column: Column, cells: Cells) -> np.ndarray:
+    """Each different text is read once, and a bounded number of them at a time."""
+    if column.weights is None:
+        return np.zeros((1 + column.scores, 1))
+    used, places = np.unique(cells.values, return_inverse=True)
+    texts = [cells.labels[at] for at in used.tolist()]
+    bags = (
+        bag_of_words(texts[at : at + _TEXTS], column.buckets) for at in range(0, len(texts), _TEXTS)
+    )
+    return np.concatenate([text_features(bag, column.weights) for bag in bags])[places].T
 
 
 def _codes(levels: Levels, cells: Cells) -> tuple[np.ndarray, int]:

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -18,12 +18,16 @@ from rosenblatt.tables.errors import CellError, collected, refuse
 from rosenblatt.tables.frames import open_table
 from rosenblatt.tables.names import find_columns, listed
 from rosenblatt.tables.odd import OddCells
+from rosenblatt.tables.text import bucket_count, is_text
+from rosenblatt.tables.timeline import is_named_as_time
 from rosenblatt.tables.words import TRUTH, are_booleans, mostly_digit_led
 
 MAX_LEVELS = 10_000
 MIN_COUNT = 3
 #: Spellings in another case that together make up no more of a level than this are slips.
 _SLIPS = 0.1
+_LONGEST_TITLE = 60  # characters
+_TITLES = 0.3  # of the rows must repeat a short text for those to be levels
 _COUNTER = "row counter"
 ID_NAME = re.compile(r"(?i:|#|no\.?|i|idx|index|row.*|unnamed: 0|(.*[\W_])?id)|.*[a-z]I[Dd]")
 
@@ -34,6 +38,8 @@ def infer_schema(
     categorical: Any = "auto",
     ignore: Any = None,
     keep: Any = None,
+    text: Any = "auto",
+    scores: int = 1,
     min_count: int = MIN_COUNT,
     spellings: Mapping[str, Spelling] | None = None,
     positions: np.ndarray | None = None,
@@ -51,6 +57,10 @@ def infer_schema(
         Columns to leave out.
     keep : names, positions or mask
         Columns to use even if they are constant, near-unique text or a row counter.
+    text : "auto", None, names, positions or mask
+        Columns to read as words. Others are found only if this is "auto".
+    scores : int
+        How many scores a text's words will give.
     min_count : int
         How often a level must occur to get a code of its own.
     spellings : dict, optional
@@ -66,13 +76,14 @@ def infer_schema(
     opened = open_table(table)
     forced = forced_columns(categorical, opened.names)
     ignored = find_columns(ignore, opened.names)
-    kept = forced | find_columns(keep, opened.names)
+    worded = forced_columns(text, opened.names)
+    kept, finds_text = forced | worded | find_columns(keep, opened.names), is_auto(text)
     cells = {at: opened.cells(at) for at in range(len(opened.names)) if at not in ignored}
     spelt = dict(spellings or {})
     untyped = {
         at: column
         for at, column in cells.items()
-        if column.form == "text" and at not in forced and column.name not in spelt
+        if column.form == "text" and at not in forced | worded and column.name not in spelt
     }
     errors: list[CellError] = []
     kinds = _type_text(untyped, errors)
@@ -82,7 +93,7 @@ def infer_schema(
         if at in ignored:
             columns.append(Column(name, "ignored", reason="on request"))
             continue
-        typed = cells[at].as_labels() if at in forced else cells[at]
+        typed = cells[at].as_labels() if at in forced | worded else cells[at]
         kind, spelling = kinds.get(at) or _own_type(typed, spelt.get(name, Spelling()))
         if kind == "boolean" and typed.form == "text":
             truth = np.array([TRUTH.get(label.lower(), np.nan) for label in typed.labels])
@@ -94,6 +105,8 @@ def infer_schema(
             if name not in spelt:
                 odd.add(found, "mixed", lambda row: f"row {row}")
         column = _describe(typed, spelling, min_count, positions)
+        if at in worded or (finds_text and typed.form == "text" and at not in forced):
+            column = _as_text(column, _count_labels(typed), scores, at in worded)
         columns.append(replace(column, reason="") if at in kept else column)
     refuse(errors)
     if notes is not None:
@@ -101,9 +114,26 @@ def infer_schema(
     return Schema(_leave_out(columns, opened.n_rows), opened.named)
 
 
-def forced_columns(categorical: Any, names: list[str]) -> set[int]:
-    automatic = isinstance(categorical, str) and categorical == "auto"
-    return find_columns(None if automatic else categorical, names)
+def is_auto(choice: Any) -> bool:
+    return isinstance(choice, str) and choice == "auto"
+
+
+def forced_columns(choice: Any, names: list[str]) -> set[int]:
+    return find_columns(None if is_auto(choice) else choice, names)
+
+
+def _as_text(column: Column, counts: Mapping[str, int], scores: int, forced: bool) -> Column:
+    """Short texts that repeat stay levels too. A long one is never kept: it may be private."""
+    short = [level for level in column.levels if len(level) <= _LONGEST_TITLE]
+    covered = sum(counts[level] for level in short if level) / sum(counts.values())
+    if not (forced or is_text(counts) or _is_prose(column.levels)):
+        return column
+    levels = tuple(short) if covered >= _TITLES else ()
+    return Column(column.name, "text", levels, buckets=bucket_count(counts), scores=scores)
+
+
+def _is_prose(levels: Sequence[str]) -> bool:
+    return any(len(level) > 2 * _LONGEST_TITLE and " " in level for level in levels)
 
 
 def _leave_out(columns: list[Column], n_rows: int) -> tuple[Column, ...]:
@@ -163,7 +193,9 @@ def _describe(
         calendar = _varying_calendar(seconds + spelling.utc_offset, min_count)
         return Column(cells.name, "date", (), _flat(seconds), spelling, calendar)
     values = np.ascontiguousarray(cells.values)
-    reason = _flat(values) or (_COUNTER if is_counter(cells.name, values, positions) else "")
+    reason = _flat(values) or _COUNTER * (
+        not is_named_as_time(cells.name) and is_counter(cells.name, values, positions)
+    )
     if cells.form == "boolean":
         return Column(cells.name, "boolean", reason=reason, spelling=spelling)
     levels: tuple[str, ...] = ()

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -11,8 +11,10 @@ import numpy as np
 import polars as pl
 
 from rosenblatt.model.schema import Column, Schema, Spelling
-from rosenblatt.tables.batches import typed_block, typed_column
+from rosenblatt.tables.batches import read_batches, typed_block, typed_column
+from rosenblatt.tables.cells import to_cells
 from rosenblatt.tables.errors import CellError
+from rosenblatt.tables.levels import Levels
 from rosenblatt.tables.names import counted, find_column, find_columns
 from rosenblatt.tables.odd import OddCells
 from rosenblatt.tables.overflow import Chunk, Overflow, group_ids
@@ -20,6 +22,7 @@ from rosenblatt.tables.parts import Labelled, Part, class_totals
 from rosenblatt.tables.reading import TypedTable, read_typed
 from rosenblatt.tables.sources.base import ReadOptions
 from rosenblatt.tables.target import Target, checked_weights, study_target
+from rosenblatt.tables.words import MISSING, as_text
 
 
 class Roles(NamedTuple):
@@ -158,3 +161,37 @@ class _Typing:
             row = int(strange.arg_true()[0])
             raise CellError(raw.name, row, f"{raw[row]!r} is one of too many different classes")
         return self.target.values.gather(rows)
+
+
+def read_validation(
+    path: str | os.PathLike[str],
+    options: ReadOptions,
+    target: Column,
+    notes: list[str],
+    schema: Schema,
+    classes: Any,
+) -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
+    """A second file's rows and targets, read as those of training were. ``notes`` gains its notes."""
+    levels, rows, left_out = Levels([] if classes is None else list(map(as_text, classes))), 0, 0
+    for batch in read_batches(path, schema, options, also=[target], without_totals=True):
+        cells = to_cells(target.name, batch.frame[target.name])
+        y, known = cells.values, cells.values == cells.values
+        if classes is not None:
+            cells, missing = cells.as_labels(), MISSING.union(options.markers)
+            codes = np.array([levels.code(label) for label in cells.labels])[cells.values]
+            strange = np.array([label.lower() not in missing for label in cells.labels])[
+                cells.values
+            ]
+            if (strange := strange & (codes == 0)).any():
+                label = cells.labels[cells.values[row := int(strange.argmax())]]
+                raise ValueError(f"{batch.places(row)}: training had no class {label!r}.")
+            y, known = classes[codes - 1], codes > 0
+        rows, left_out = rows + int(known.sum()), left_out + int((~known).sum())
+        notes += batch.notes
+        if known.any():
+            yield batch.frame.filter(known), y[known]
+    if not rows:
+        raise ValueError(f"No row of {path} has a target to score against.")
+    notes += [f"Left out {counted(left_out, 'validation row')} with an empty target."] * bool(
+        left_out
+    )

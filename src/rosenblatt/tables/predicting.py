@@ -1,6 +1,7 @@
 """Predictions for raw tables, without importing scikit-learn."""
 
-import math
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from rosenblatt.backends.cpu.runtime.threads import parallel_map, thread_count
 from rosenblatt.maths.heads import Head, average
 from rosenblatt.model.schema import Column, Schema
 from rosenblatt.model.table import TableModel
-from rosenblatt.tables.encoding import encoder
+from rosenblatt.tables.encoding import encoder, with_derived
 from rosenblatt.tables.errors import warn
 from rosenblatt.tables.extraction import Extractor, Tally, tally_notes
 
@@ -42,8 +43,17 @@ class RawPredictor:
         """The same from what `features` gives. Category codes are trusted to be in range."""
         raise NotImplementedError
 
-    def half_width(self, coverage: float) -> np.ndarray:
-        raise ValueError(f"--interval needs held-out errors, which an {self.kind} does not keep.")
+    def quantiles(
+        self, features: np.ndarray, levels: Sequence[float], n_jobs: int | None = None
+    ) -> np.ndarray:
+        """(rows, targets, levels)."""
+        raise ValueError(f"Intervals need held-out errors, which an {self.kind} does not keep.")
+
+    def intervals(
+        self, features: np.ndarray, coverage: float, n_jobs: int | None = None
+    ) -> np.ndarray:
+        """(rows, targets, 2)."""
+        return self.quantiles(features, interval_levels(coverage), n_jobs)
 
     @property
     def target(self) -> Column | None:
@@ -68,35 +78,59 @@ class TablePredictor(RawPredictor):
     def __reduce__(self) -> tuple[Any, ...]:
         return TablePredictor, (self.model, self.kind, self._n_jobs)
 
-    def from_features(self, features: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+    def _by_blocks(self, function: Any, features: np.ndarray, n_jobs: int | None) -> np.ndarray:
         if len(features) <= self._predictor.few_rows:
-            return self._predict_block(features)
-        out = np.empty((len(features), self.head.n_outputs))
+            return function(features)
         threads = thread_count(n_jobs or self._n_jobs)
         size = min(self._block, -(-len(features) // threads))
+        starts = range(0, len(features), size)
+        return np.concatenate(
+            parallel_map(lambda at: function(features[at : at + size]), starts, threads)
+        )
 
-        def fill(start: int) -> None:
-            out[start : start + size] = self._predict_block(features[start : start + size])
+    def _encoded(self, features: np.ndarray) -> np.ndarray:
+        return self._encode(with_derived(self.model.encoding, features))
 
-        parallel_map(fill, range(0, len(features), size), threads)
-        return out
+    def _predict(self, x: np.ndarray) -> np.ndarray:
+        return self.head.read(_mean_outputs(self._predictor, x, self.model.shares))
 
-    def _predict_block(self, features: np.ndarray) -> np.ndarray:
-        model = self.model
-        each = np.empty((len(features), len(model.members), self.head.n_outputs), np.float32)
-        self._predictor.fill(each, self._encode(features))
-        return self.head.read(average(each, model.shares))
+    def from_features(self, features: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+        return self._by_blocks(lambda some: self._predict(self._encoded(some)), features, n_jobs)
 
-    def half_width(self, coverage: float) -> np.ndarray:
-        """For each target, how far an interval of this coverage reaches on either side."""
-        if not 0 < coverage < 1:
-            raise ValueError(f"coverage must be between 0 and 1, such as 0.9, not {coverage}.")
-        residuals = self.model.residuals
-        rank = math.ceil((len(residuals) + 1) * coverage - 1e-9)
-        if rank > len(residuals):
-            raise ValueError(
-                f"An interval of coverage {coverage} needs at least "
-                f"{math.ceil(coverage / (1 - coverage) - 1e-6)} held-out rows, and this model had "
-                f"{len(residuals)}. Ask for less coverage, or train on more rows."
-            )
-        return residuals[rank - 1]
+    @cached_property
+    def _quantile_predictor(self) -> Predictor | None:
+        members = self.model.distribution.members if self.model.distribution else []
+        return Predictor(list(map(place, members))) if members else None
+
+    def quantiles(
+        self, features: np.ndarray, levels: Sequence[float], n_jobs: int | None = None
+    ) -> np.ndarray:
+        distribution, predictor = self.model.checked_distribution(levels), self._quantile_predictor
+        floor = np.reshape(getattr(self.head, "floor", None), (-1, 1))
+
+        def block(some: np.ndarray) -> np.ndarray:
+            predictions = self._predict(x := self._encoded(some))
+            outputs = np.zeros((len(x), *distribution.quantiles.shape))
+            if predictor:
+                x, count = (
+                    np.column_stack([x, *distribution.inputs(predictions)]),
+                    len(predictor.networks),
+                )
+                outputs = _mean_outputs(predictor, x, np.full(count, 1 / count)).reshape(
+                    outputs.shape
+                )
+            return np.maximum(distribution.read(predictions, outputs, levels), floor)
+
+        return self._by_blocks(block, features, n_jobs)
+
+
+def _mean_outputs(predictor: Predictor, x: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    each = np.empty((len(x), len(shares), predictor.columns // len(shares)), np.float32)
+    predictor.fill(each, x)
+    return average(each, shares)
+
+
+def interval_levels(coverage: float) -> list[float]:
+    if not 0 < coverage < 1:
+        raise ValueError(f"coverage must be between 0 and 1, such as 0.9, not {coverage}.")
+    return [(1 - coverage) / 2, (1 + coverage) / 2]

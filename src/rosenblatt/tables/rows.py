@@ -17,6 +17,7 @@ from rosenblatt.tables.calendar import calendar_parts
 from rosenblatt.tables.cells import microseconds
 from rosenblatt.tables.levels import Levels
 from rosenblatt.tables.numbers import read_number
+from rosenblatt.tables.text import bag_of_words, text_features
 from rosenblatt.tables.words import MISSING, TRUTH, as_text, is_missing, tidy
 
 Reader = Callable[[Any, list[float]], bool]
@@ -34,6 +35,8 @@ class Unusual(Exception):
 def cell_reader(column: Column, levels: Levels, strict: bool) -> Reader:
     if column.kind == "category":
         return _category_reader(levels)
+    if column.kind == "text":
+        return _text_reader(column, levels)
     if column.kind == "number":
         return _number_reader(column, levels, strict)
     return _boolean_reader(column) if column.kind == "boolean" else _date_reader(column)
@@ -73,6 +76,18 @@ def _scalar_text(cell: Any) -> str:
     if type(cell) is not str and type(cell) not in _NUMERIC:
         _require_missing(cell)
     return as_text(cell)
+
+
+def _text_reader(column: Column, levels: Levels) -> Reader:
+    def read(cell: Any, features: list[float]) -> bool:
+        if column.weights is None or not (type(cell) is str or cell is None):
+            raise Unusual
+        text = as_text(cell)
+        features += [levels.code(text)] * bool(column.levels)
+        features += text_features(bag_of_words([text], column.buckets), column.weights)[0].tolist()
+        return False
+
+    return read
 
 
 def _boolean_reader(column: Column) -> Reader:

@@ -1,6 +1,6 @@
-"""The one fit of a table model: teams trained on a source, blended, calibrated and scored."""
+"""From trained teams to a table model: blended, calibrated and scored."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,63 +9,65 @@ from rosenblatt.maths.heads import Quantities
 from rosenblatt.model.network import Network
 from rosenblatt.model.table import TableModel
 from rosenblatt.training import linear
-from rosenblatt.training.holdout import EVERY_FOLD, is_held
+from rosenblatt.training.holdout import EVERY_FOLD
+from rosenblatt.training.regression import finish_regression
 from rosenblatt.training.setup import Setup
 from rosenblatt.training.sources import Source
-from rosenblatt.training.teams import Team, held_out, train
-from rosenblatt.training.validation import blend, mixed
-
-_MOST_RESIDUALS = 20_000
+from rosenblatt.training.teams import Team, common_folds, comparable, scored_rows, shares_of
+from rosenblatt.training.validation import mixed
 
 
-def train_ensemble(source: Source, teams: list[Team], report: Callable[[float], None]) -> None:
-    """Add to ``teams``, which are fit for `assemble` after an interruption too."""
-    setup, settings = source.setup, source.setup.settings
-    folds = [member // 2 for member in range(settings.members)]
-    teams.append(Team(settings))
-    train(
-        source,
-        teams[0],
-        folds,
-        np.random.default_rng([setup.options.seed, 1]),
-        source.threads,
-        report,
-    )
-    if settings.linear and linear.is_affordable(setup) and held_out(setup, teams[0].members):
-        teams.append(source.on_sample(partial(linear.linear_team, folds=sorted(set(folds)))))
+def _members(networks: list[list[Network]], shares: np.ndarray) -> tuple[list[Network], np.ndarray]:
+    sizes = list(map(len, networks))
+    pairs = zip(networks, shares, strict=True)
+    members = [linear.extend_linear_range(one, share) for some, share in pairs for one in some]
+    return members, np.repeat(shares / sizes, sizes)
 
 
-def assemble(setup: Setup, teams: list[Team]) -> tuple[TableModel, dict[int, TableModel]]:
+def _scoring_weights(setup: Setup, rows: np.ndarray) -> np.ndarray:
+    """The tail counts for as much among the held-out rows as it does in the table."""
+    weight, tail = setup.weight[rows], setup.tail[rows]
+    if tail.all() or not tail.any():
+        return weight
+    odds = setup.weight[setup.tail].sum() / setup.weight[~setup.tail].sum()
+    return weight * np.where(tail, odds * weight[~tail].sum() / weight[tail].sum(), 1.0)
+
+
+def assemble(source: Source, teams: list[Team]) -> tuple[TableModel, dict[int, TableModel]]:
     """The model; and for each fold, the like model of the members that never saw its rows."""
-    each = [one for team in teams if (one := held_out(setup, team.members))]
-    shares = blend(each) if len(each) > 1 else np.ones(1)
-    facts = setup.facts | {"scores": {}, "curves": teams[0].curves}
-    head, residuals = setup.head, np.zeros((0, 1))
-    if each:
-        validation, calibrate = mixed(each, shares), setup.options.model == "ensemble"
-        head = validation.calibrated_head() if calibrate else head
-        facts["scores"] = validation.scores(facts["guess"], calibrate)
-        facts["validation_rows"] = len(validation.y)
-        if isinstance(head, Quantities):
-            residuals = validation.residuals(_MOST_RESIDUALS)
-
-    def model(networks: list[list[Network]]) -> TableModel:
-        sizes = list(map(len, networks))
-        members = [
-            linear.extend_linear_range(network, share)
-            for some, share in zip(networks, shares, strict=True)
-            for network in some
-        ]
-        weights = np.repeat(shares / sizes, sizes)
-        return TableModel(setup.schema, setup.encoding, members, weights, head, residuals, facts)
-
-    whole = model([team.networks for team in teams])
-    if (setup.folds == EVERY_FOLD).any():
-        return whole, {EVERY_FOLD: whole}
-    return whole, {
-        fold: model(
-            [[m.network.frozen() for m in team.members if m.fold == fold] for team in teams]
+    setup, teams = source.setup, [team for team in teams if team.members]
+    shares = shares_of(setup, teams)
+    teams, shares = [t for t, share in zip(teams, shares, strict=True) if share], shares[shares > 0]
+    members, weights = _members([team.networks for team in teams], shares)
+    folds, each = common_folds(setup, teams), comparable(setup, teams)
+    rows, validation = scored_rows(setup, folds), mixed(each, shares) if each else None
+    head, distribution, calibrate = setup.head, None, setup.options.model == "ensemble"
+    if isinstance(head, Quantities):
+        outputs = validation.outputs[0] if validation else None
+        finish = partial(
+            finish_regression, members=members, shares=weights, held=rows, outputs=outputs
         )
-        for fold in {member.fold for member in teams[0].members}
-        if is_held(setup.folds, fold).any()
-    }
+        head, distribution = source.on_sample(finish)
+    curves = max(zip(shares, teams, strict=True), key=lambda pair: pair[0] * bool(pair[1].curves))[
+        1
+    ].curves
+    facts = setup.facts | {"scores": {}, "curves": curves or setup.facts.get("curves")}
+    if validation:
+        # The score is for the targets as they are, whatever training made of wild ones.
+        validation = validation._replace(
+            head=head, y=setup.y[rows], weight=_scoring_weights(setup, rows)
+        )
+        facts |= {
+            "scores": validation.scores(facts["guess"], calibrate),
+            "validation_rows": len(rows),
+        }
+        head = validation.calibrated_head() if calibrate else head
+    whole = TableModel(setup.schema, setup.encoding, members, weights, head, distribution, facts)
+    if setup.has_validation_rows:
+        return whole, {EVERY_FOLD: whole}
+    by_fold = {}
+    for fold in (fold for fold in folds if len(setup.held(fold))):
+        strangers = [[m.network.frozen() for m in team.members if m.fold == fold] for team in teams]
+        members, weights = _members(strangers, shares)
+        by_fold[fold] = replace(whole, members=members, shares=weights)
+    return whole, by_fold

@@ -22,25 +22,33 @@ class HoldOut(NamedTuple):
         at = self.keys.searchsorted(keys).clip(max=len(self.keys) - 1)
         return np.where(self.keys[at] == keys, self.folds[at], np.int16(NO_FOLD))
 
+    def sparing(self, keys: np.ndarray, classes: np.ndarray | None) -> "HoldOut":
+        """A class, or a table, that lies wholly in one fold, as one row does, stays in training."""
+        classes = np.zeros(len(keys), np.int64) if classes is None else classes
+        by_row, shown, folds = self(keys), np.zeros(classes.max() + 1, np.int16), self.folds.copy()
+        shown[classes] = by_row
+        divided = np.bincount(classes, by_row != shown[classes]) > 0
+        folds[self.keys.searchsorted(keys[~divided[classes]])] = NO_FOLD
+        return self._replace(folds=folds)
+
 
 def draw_folds(
     keys: np.ndarray, strata: np.ndarray, count: int, share: float, rng: np.random.Generator
 ) -> HoldOut:
-    """``count`` folds of about ``share`` of the rows each, evenly from every stratum."""
-    distinct, firsts, group, sizes = np.unique(keys, True, True, True)
+    """``count`` folds of about ``share`` of the rows each, evenly from every stratum.
+
+    The stratum -1 is sure to have a row in the first fold.
+    """
+    distinct, firsts, sizes = np.unique(keys, return_index=True, return_counts=True)
     order = firsts.argsort()[rng.permutation(len(firsts))]  # whatever the keys' values are
     order = order[strata[firsts[order]].argsort(kind="stable")]
-    stratum, size = strata[firsts[order]], sizes[order]
+    stratum, size = strata[firsts[order]] + 1, sizes[order]
     totals = np.bincount(stratum, size)
     middles = np.cumsum(size) - (size + 1) / 2 - (np.cumsum(totals) - totals)[stratum]
     place = (middles + rng.random(len(totals))[stratum]) / totals[stratum]
+    place[0] *= stratum[0] > 0
     width = min(share, _MOST_HELD / len(keys), 1 / count)
     folds = np.full(len(distinct), NO_FOLD, np.int16)
     chosen = place < count * width
     folds[order[chosen]] = place[chosen] // (width or 1.0)
-    # A stratum that lies wholly in one fold, as a class of one row does, stays in training.
-    by_row, shown = folds[group], np.zeros(strata.max() + 1, np.int16)
-    shown[strata] = by_row
-    divided = np.bincount(strata, by_row != shown[strata]) > 0
-    folds[group[~divided[strata]]] = NO_FOLD
     return HoldOut(distinct, folds)

@@ -22,9 +22,12 @@ _FARTHEST = 10.0  # of a column's ranges, beyond which even a straight line leve
 
 
 def is_affordable(setup: Setup) -> bool:
-    rows, outputs = setup.total_rows, setup.head.n_outputs
+    rows, outputs = len(setup.y), setup.head.n_outputs
     work = rows * (setup.encoding.width + sum(setup.encoding.levels)) * outputs
-    return rows <= _MOST_ROWS and outputs <= _MOST_OUTPUTS and work <= _MOST_WORK
+    # Only a straight line can follow a trend past the end, and least squares is quick on many rows.
+    trend = bool(setup.inputs.timeline) and setup.head.link == "identity"
+    small = (rows <= _MOST_ROWS or trend) and outputs <= _MOST_OUTPUTS and work <= _MOST_WORK
+    return small and setup.head.link != "exp"
 
 
 class _Problem:
@@ -33,25 +36,36 @@ class _Problem:
     def __init__(self, sample: Sample) -> None:
         self.setup, self.data = setup, data = sample.setup, sample.data
         self.softmax, count = setup.head.link == "softmax", sum(setup.encoding.levels)
-        x, seen = one_hot(setup.encoding, data.x).astype(np.float64), setup.folds != EVERY_FOLD
+        self.folds = setup.folds[: len(setup.y)]
+        x, seen = (
+            one_hot(setup.encoding, data.x[: len(setup.y)]).astype(np.float64),
+            self.folds != EVERY_FOLD,
+        )
+        x[:, count + np.flatnonzero(setup.encoding.numbers == setup.era_feature)] = 0.0
         numbers = x[seen, count:]
         self.limits = np.array([numbers.min(axis=0), numbers.max(axis=0)])
         self.centres = np.pad(numbers.mean(axis=0), (count, 0))
         self.scales = np.append(np.ones(count), np.where(np.ptp(numbers, 0), numbers.std(0), 1))
         self.design = np.column_stack([(x - self.centres) / self.scales, np.ones(len(x))])
+        self._moments: dict[int, np.ndarray] = {}  # for least squares, by fold
 
     def _predict(self, design: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
         logits = design @ coefficients
         return scipy.special.softmax(logits, axis=1) if self.softmax else logits
 
     def solve(self, fold: int, penalty: float, start: np.ndarray) -> np.ndarray:
-        rows = ~is_held(self.setup.folds, fold)
-        design, y = self.design[rows], self.data.y[rows]
-        weight = np.ones((len(y), 1)) if self.data.weight is None else self.data.weight[rows, None]
-        pull = np.append(np.full(design.shape[1] - 1, penalty), 1e-3)  # the last is the intercept
+        rows = np.flatnonzero(~is_held(self.folds, fold))
+        pull = np.append(np.full(len(start) - 1, penalty), 1e-3)  # the last is the intercept
+        if fold not in self._moments:
+            design, y = self.design[rows], self.data.y[rows]
+            weight = (
+                np.ones((len(y), 1)) if self.data.weight is None else self.data.weight[rows, None]
+            )
         if not self.softmax:
-            weighted = (design * weight).T
-            return np.linalg.solve(weighted @ design + np.diag(pull), weighted @ y)
+            if fold not in self._moments:
+                self._moments[fold] = (design * weight).T @ np.column_stack([design, y])
+            gram, products = np.hsplit(self._moments[fold], [len(pull)])
+            return np.linalg.solve(gram + np.diag(pull), products)
         wanted = np.eye(start.shape[1])[y] * weight
 
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
@@ -71,14 +85,14 @@ class _Problem:
         biases, limits = coefficients[-1] - self.centres @ weights, self.limits.astype(np.float32)
         link, curves = self.setup.head.link, len(encoding.ramps)
         layer = OneHotDense(weights, biases, link, curves, encoding.levels, limits)
-        outputs = self._predict(self.design[is_held(self.setup.folds, fold)], coefficients)
+        outputs = self._predict(self.design[self.setup.held(fold)], coefficients)
         return Member(Network({"linear": layer}).map(lambda a: a.astype(np.float32)), fold, outputs)
 
 
 def linear_team(sample: Sample, folds: Sequence[int]) -> Team:
     """A member for each fold, at the penalty that does best on the first few."""
     problem, setup = _Problem(sample), sample.setup
-    folds = folds[:1] if (setup.folds == EVERY_FOLD).any() else folds
+    folds = folds[:1] if setup.has_validation_rows else folds
     tuning = sorted(folds, key=lambda fold: not (setup.folds == fold).any())[:_TUNING_FOLDS]
     start, best = np.zeros((problem.design.shape[1], setup.head.n_outputs)), None
     solutions = dict.fromkeys(tuning, start)

@@ -22,7 +22,11 @@ def hold_out(
 ) -> tuple[NDArray, NDArray]:
     """Split the rows that have any weight into those to train on and those to validate on."""
     rows = np.arange(len(labels)) if row_weights is None else np.flatnonzero(row_weights)
-    folds = draw_folds(rows, labels[rows], 1, fraction, np.random.default_rng(seed)).folds
+    folds = (
+        draw_folds(rows, labels[rows], 1, fraction, np.random.default_rng(seed))
+        .sparing(rows, labels[rows])
+        .folds
+    )
     held = np.flatnonzero(folds == 0)
     if len(held) < 2:
         message = f"{len(rows)} rows are too few to hold any out, so early stopping is skipped."

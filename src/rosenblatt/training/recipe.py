@@ -1,172 +1,186 @@
-"""The default tabular recipe: sizes, rates and budgets, chosen from the shape of the data alone."""
+"""The recipes that a table model chooses among. The held-out rows choose; see `race`."""
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from rosenblatt.maths.heads import Head
 from rosenblatt.model.layers import Embedding, offsets
-from rosenblatt.model.learning import Recipe, Treatment
+from rosenblatt.model.learning import UPDATE_ROWS, Recipe, Treatment
 from rosenblatt.model.network import Network
+from rosenblatt.model.table import Encoding
 
-
-class Effort(NamedTuple):
-    members: int
-    length: float  # of training, against the default
-    width: int
-
-
-EFFORTS = {
-    "fast": Effort(2, 0.6, 128),
-    "default": Effort(8, 1.0, 128),
-    "best": Effort(16, 1.5, 160),
-}
 _EMBEDDING_WIDTH = 4
+_BASE_KNOTS = 33  # a curve with more knots takes smaller steps at each, to move as fast as a whole
+_WIDTH_GROWTH, _WIDEST = 0.25, 256
+_CELL_WORK = 25  # multiply-adds that take as long as looking up, or activating, one number
+_EPOCH_ROWS, _MANY_ROWS = 12_000, 45_000
+
+
+def effective_rows(rows: int) -> float:
+    """Beyond many rows, each further one teaches less, and earns less training."""
+    return min(rows, _MANY_ROWS * (rows / _MANY_ROWS) ** 0.75)
 
 
 @dataclass(frozen=True)
 class Settings:
-    members: int
-    width: int
-    depth: int
-    steps: int
-    batch_size: int
-    knots: int
-    bound: float  # of the soft clipping of numbers
-    detail: float  # how freely a single knot moves apart from its neighbours
-    focus: float  # how strongly the first gates favour columns that predict the target alone
-    dropout: float
-    embedding_dropout: float
-    decay: float
-    # Precisions of normal priors, times batch size over rows, so they fade as data grows.
-    gate_l2: float
-    curve_l2: float
-    vector_l2: float
-    gate_rate: float
-    curve_scale: float
-    vector_scale: float
-    weight_scale: float
-    linear: bool  # whether a linear model may join the ensemble
+    width: int = 64
+    depth: int = 3
+    epochs: float = 12.0
+    fewest_steps: int = 200
     rate: float = 0.01
     warm_up: float = 0.03
+    batch: int = 128
+    dropout: float = 0.1
+    embedding_dropout: float = 0.0
+    decay: float = 0.15
+    # The precisions of normal priors, which fade as the rows grow.
+    gate_prior: float = 0.0
+    curve_prior: float = 20.0
+    vector_prior: float = 10.0
+    focus: float = 0.0  # how strongly the first gates favour columns that predict the target alone
+    bound: float = 4.0  # of the soft clipping of numbers
+    detail: float = 1.0  # how freely a single knot moves apart from its neighbours
+    gate_rate: float = 4.0
+    curve_rate: float = 0.8
+    vector_rate: float = 1.8
+    curve_scale: float = 0.01
+    vector_scale: float = 0.1
+    weight_scale: float = 2.0
+    activation: str = "relu"
+    beta_2: float = 0.95
+    pairs: bool = False  # whether means for pairs of large categories replace their vectors
+    eras: bool = True  # whether a table in time shows which era a row is in
 
-    @property
-    def folds(self) -> int:
-        return -(-self.members // 2)
+    def longer(self, factor: float) -> "Settings":
+        return replace(
+            self, epochs=self.epochs * factor, fewest_steps=round(self.fewest_steps * factor)
+        )
 
-    def but(self, **changes: Any) -> "Settings":
-        return replace(self, **changes)
+    def larger(self, factor: float, work: Callable[["Settings"], float], widen: bool) -> "Settings":
+        """For ``factor`` times the work, of which a part goes on width and the rest on length."""
+        width = 16 * round(self.width * factor**_WIDTH_GROWTH / 16) if widen else self.width
+        wider = replace(self, width=min(width, max(_WIDEST, self.width)))
+        return wider.longer(factor * work(self) / work(wider))
 
-    def recipe(self, head: Head) -> Recipe:
+    def batch_size(self, rows: int) -> int:
+        """Smaller for a small table, which needs more steps in a pass, and larger for a huge one."""
+        return min(
+            rows, 32 if rows < 400 else 64 if rows < 1500 else self.batch * (1 + (rows >= 100_000))
+        )
+
+    def steps(self, rows: int) -> int:
+        visits = max(
+            self.epochs * min(rows, _EPOCH_ROWS * max(effective_rows(rows) / _MANY_ROWS, 1)), rows
+        )
+        return max(self.fewest_steps, round(visits / self.batch_size(rows)))
+
+    def work(self, encoding: Encoding, outputs: int, rows: int) -> float:
+        """The time that one member takes, in multiply-adds."""
+        inputs = encoding.width + (_EMBEDDING_WIDTH - 1) * encoding.first_number
+        weights = (inputs + (self.depth - 1) * self.width + max(outputs, 8)) * self.width
+        knots = _EMBEDDING_WIDTH * len(encoding.ramps) * encoding.ramps.shape[2]
+        row = 3 * weights + _CELL_WORK * (inputs + outputs + self.depth * self.width / 2)
+        return self.steps(rows) * (
+            self.batch_size(rows) * row + UPDATE_ROWS * (weights + 2 * knots)
+        )
+
+    def recipe(self, head: Head, rows: int) -> Recipe:
+        batch = self.batch_size(rows)
+        prior = batch / rows * (1.0 if head.classes is not None else 0.3)
         return Recipe(
             head.loss,
             "adam",
-            self.batch_size,
-            beta_2=0.95,
-            dropout=self.dropout,
+            batch,
+            beta_2=self.beta_2,
+            dropout=self.dropout * (1.0 if head.classes is not None else 0.3),
             embedding_dropout=self.embedding_dropout,
             treatments={
                 "weights": Treatment(decay=self.decay),
-                "gates": Treatment(self.gate_rate, self.gate_l2),
-                "curves": Treatment(0.8, self.curve_l2, 0.2),
-                "vectors": Treatment(1.8, self.vector_l2, 0.2),
+                "gates": Treatment(self.gate_rate, self.gate_prior * prior),
+                "curves": Treatment(self.curve_rate, self.curve_prior * prior, 0.2),
+                "vectors": Treatment(self.vector_rate, self.vector_prior * prior, 0.2),
             },
         )
 
 
-def _between(value: float, low: float, high: float) -> float:
-    """From 0 at ``low`` to 1 at ``high``, on a log scale."""
-    return min(max(math.log(value / low) / math.log(high / low), 0.0), 1.0)
-
-
-def choose_settings(effort: str, rows: int, features: int, shares: np.ndarray | None) -> Settings:
-    """``shares`` are those of the classes, or None for regression.
-
-    With many rows for each feature, a network does best to fit closely, and the ensemble averages
-    its noise away. With few, it needs holding back. Each setting moves between those two cases.
-    """
-    members, length, width = EFFORTS[effort]
-    evidence = float(rows)
-    if shares is not None:  # a row says little where one class is nearly certain
-        entropy = -float(np.sum(shares * np.log2(np.maximum(shares, 1e-12))))
-        evidence *= min(max(entropy, 0.01), 1.0)
-    scarcity = 1.0 - _between(evidence / max(features, 1), 70, 500)
-    bulk = _between(evidence, 6_000, 14_000)
-
-    def blend(plentiful: float, scarce: float) -> float:
-        return plentiful + scarcity * (scarce - plentiful)
-
-    tiny = rows < 1500
-    batch = min(rows, 32 if rows < 400 else 64 if tiny else 128 if rows < 100_000 else 256)
-    visits = min(blend(50, 30) * rows, 500_000 * max(rows / 45_000, 1.0) ** 0.75)
-    visits *= min(max(features / 14, 0.55), 1.0)  # few columns leave less to learn
-    visits = max(visits * (length if length < 1 else blend(length, 1.0)), rows)
-    if features < 10 and not tiny and rows < 100_000:  # and need fewer units
-        width -= 16
-    noise = 1.0 if shares is not None else 0.3  # of a standardised target, against a class
-    prior = noise * batch / rows
-    return Settings(
-        members=members * 2 if tiny else members,
-        depth=1 if rows < 300 else 2 if tiny else 3,
-        linear=tiny or length >= 1,
-        width=width,
-        steps=max(200, round(visits / batch)),
-        batch_size=batch,
-        knots=33 + 8 * round(8 * bulk),
-        bound=4.0 if tiny else blend(4.0, 1.5),
-        detail=2.0 * bulk,
-        focus=0.0 if shares is None else blend(0.0, 0.35),
-        dropout=0.15 * noise,
-        embedding_dropout=blend(0.0, 0.22),
-        decay=blend(0.12, 0.6),
-        gate_l2=blend(0.0, 8.0) * prior,
-        curve_l2=max(blend(5.0, 70.0), 30.0 * bulk) * prior,
-        vector_l2=blend(10.0, 10.0 * noise) * batch / rows,
-        gate_rate=blend(4.0, 2.0),
-        curve_scale=0.003 if scarcity else 0.01,
-        vector_scale=blend(0.1, 0.02),
-        weight_scale=1.0 if tiny else blend(2.0, 3.0),
-    )
+MEDIUM = Settings()
+TIGHT = Settings(
+    depth=2,
+    dropout=0.15,
+    embedding_dropout=0.2,
+    decay=0.5,
+    gate_prior=8,
+    curve_prior=30,
+    focus=0.35,
+    bound=1.5,
+    gate_rate=2,
+    curve_scale=0.003,
+    vector_scale=0.02,
+    weight_scale=3,
+    detail=0.0,
+    eras=False,
+)
+LOOSE = Settings(
+    epochs=25,
+    fewest_steps=800,
+    batch=192,
+    rate=0.014,
+    dropout=0.04,
+    decay=0.08,
+    curve_prior=5,
+    vector_prior=15,
+    bound=6,
+    detail=0.4,
+    gate_rate=6,
+    curve_rate=0.8,
+    curve_scale=0.02,
+    weight_scale=2.5,
+    beta_2=0.93,
+)
+QUANTILES = Settings(width=48, depth=2, epochs=10, gate_prior=2, eras=False)
 
 
 def initial_network(
     settings: Settings,
-    setup: Any,
-    relevance: np.ndarray,
-    start: np.ndarray,
+    encoding: Encoding,
+    gates: np.ndarray,
+    rarity: np.ndarray,
+    logits: np.ndarray,
+    link: str,
     rng: np.random.Generator,
 ) -> Network:
-    """A network whose logits are ``start`` for every row. ``relevance`` is by encoded column."""
+    """A network that gives ``logits`` for every row.
+
+    ``gates`` are by encoded column. An input whose gate is zero never gets a gradient.
+    """
 
     def normal(scale: float, *shape: int) -> np.ndarray:
         return np.float32(scale) * rng.standard_normal(shape, np.float32)
 
-    width, knots = _EMBEDDING_WIDTH, settings.knots
-    encoding, levels = setup.encoding, setup.encoding.levels
-    embedded = np.arange(encoding.width) < len(encoding.ramps) + len(levels)
-    gates = np.repeat((relevance + 0.003) ** settings.focus, np.where(embedded, width, 1))
+    width, levels, knots = _EMBEDDING_WIDTH, encoding.levels, encoding.ramps.shape[2] + 1
+    gates = np.repeat(gates, np.where(np.arange(len(gates)) < encoding.first_number, width, 1))
     front = Embedding(
         (gates * (len(gates) / max(gates @ gates, 1e-9)) ** 0.5).astype(np.float32),
         normal(settings.curve_scale, knots, len(encoding.ramps) * width),
         normal(settings.vector_scale, sum(levels) * width),
         levels,
         width,
-        len(encoding.ramps),
-        settings.bound,
-        smoothing=(33 / knots) ** 0.5,
+        n_clipped=len(encoding.ramps),
+        bound=settings.bound,
+        smoothing=(_BASE_KNOTS / knots) ** 0.5,
         detail=settings.detail,
+        rarity=rarity,
     )
-    front.vectors.reshape(-1, width)[offsets(levels)] = (
-        0.0  # the slots of unseen levels are neutral
-    )
+    front.vectors.reshape(-1, width)[offsets(levels)] = 0.0  # for unseen levels
     sizes = [len(gates), *[settings.width] * settings.depth]
     weights = [normal(settings.weight_scale / max(a, 1) ** 0.5, a, b) for a, b in pairwise(sizes)]
+    weights[0][gates == 0] = 0.0
     return Network.of(
-        [*weights, np.zeros((sizes[-1], len(start)), np.float32)],
-        [*(np.zeros(size, np.float32) for size in sizes[1:]), start.astype(np.float32)],
-        ("relu",) * settings.depth + (setup.head.link,),
+        [*weights, np.zeros((sizes[-1], len(logits)), np.float32)],
+        [*(np.zeros(size, np.float32) for size in sizes[1:]), logits.astype(np.float32)],
+        (settings.activation,) * settings.depth + (link,),
         front,
     )

@@ -35,14 +35,14 @@ def _explained(groups: np.ndarray, y: np.ndarray) -> float:
 def relevance(sample: Sample, folds: Sequence[int]) -> np.ndarray:
     """From 0 to 1, (folds, encoded columns), each from the rows that are not in that fold."""
     encoding, data = sample.setup.encoding, sample.data
-    rows = np.arange(0, len(data.y), -(-len(data.y) // _MOST_ROWS))
+    rows = np.arange(0, len(sample.setup.y), -(-len(sample.setup.y) // _MOST_ROWS))
     codes = range(len(encoding.ramps), len(encoding.ramps) + len(encoding.categories))
     groups = np.zeros((encoding.width, len(rows)), np.int64)
     for index, column in enumerate(data.x[rows].T):
         groups[index] = _groups(column, index in codes)
     shares = np.zeros((len(folds), encoding.width))
-    for member, fold in enumerate(folds):
+    for fold in set(folds):
         seen = np.flatnonzero(~is_held(sample.setup.folds[rows], fold))
         y = data.y[rows[seen]]
-        shares[member] = [_explained(column[seen], y) for column in groups]
+        shares[np.equal(folds, fold)] = [_explained(column[seen], y) for column in groups]
     return (shares + 1e-9) / (shares.max(axis=1, keepdims=True, initial=0.0) + 1e-9)

@@ -1,49 +1,45 @@
 """What a table, or a sample of it, settles before training: its encoding, head and hold-out."""
 
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rosenblatt.maths.heads import ClassScores, Head, Probabilities, Quantities
+from rosenblatt.maths.heads import ClassScores, Head, Probabilities
+from rosenblatt.model.derived import Timeline
+from rosenblatt.model.layers import offsets
 from rosenblatt.model.learning import Rows
 from rosenblatt.model.schema import Schema
 from rosenblatt.model.table import Encoding
 from rosenblatt.tables.encoding import embedding_encoding, encoder, standard_encoding
 from rosenblatt.tables.names import listed
-from rosenblatt.training.holdout import EVERY_FOLD, NO_FOLD, HoldOut, draw_folds
-from rosenblatt.training.recipe import Settings, choose_settings
+from rosenblatt.training import targets
+from rosenblatt.training.holdout import EVERY_FOLD, NO_FOLD, HoldOut, draw_folds, is_held
+from rosenblatt.training.inputs import Examples, Inputs, fit_inputs
+from rosenblatt.training.keys import Stretches, find_copies, scrambled
+from rosenblatt.training.recipe import Settings
 from rosenblatt.training.shards import Shard, join
 
-_HELD_SHARE, _PLAIN_HELD_SHARE = 0.1, 0.15
+FOLDS = 10
+_PLAIN_HELD_SHARE = 0.15
 _FEWEST_FOR_PLAIN = 20  # rows, below which a plain model trains on them all, as a truth table needs
 _MOST_INSPECTED_CELLS, _MOST_INSPECTED = 5_000_000, 20_000
-
-
-class Examples(NamedTuple):
-    features: np.ndarray  # from an `Extractor`
-    y: np.ndarray  # class indices, or float64 (rows, targets)
-    weight: np.ndarray | None  # positive
-    ids: np.ndarray
-
-    def take(self, rows: np.ndarray) -> "Examples":
-        return Examples._make(None if array is None else array[rows] for array in self)
-
-    @property
-    def weights(self) -> np.ndarray:
-        return np.ones(len(self.y)) if self.weight is None else self.weight
 
 
 @dataclass
 class Options:
     model: str = "ensemble"
     effort: str = "default"
-    overrides: dict[str, Any] = field(default_factory=dict)  # of the recipe's `Settings`
+    overrides: dict[str, Any] = field(default_factory=dict)  # of every recipe's `Settings`
+    members: int | None = None
     seed: int = 0
     threads: int = 1
     device: str = "cpu"
     deadline: float | None = None  # by `rosenblatt.backends.cpu.runtime.jit.clock`
+    loss: str = "squared_error"  # of regression
 
 
 @dataclass
@@ -51,28 +47,70 @@ class Setup:
     """All that leading a fit needs. It holds the sample's targets, but none of its cells."""
 
     options: Options
-    schema: Schema
+    inputs: Inputs
     encoding: Encoding
     head: Head
-    settings: Settings
+    keys: Callable[[Examples], np.ndarray]  # equal for rows that are held out together
     hold_out: HoldOut
     limits: np.ndarray | None  # (2, targets), within which targets are held for training
     unit: float  # the mean weight
     total_rows: int
     facts: dict[str, Any]
+    # Of the sample's rows that can be scored. Those of a table in time have their dates hidden,
+    # as later rows will, and their twins with the dates shown come after them.
     y: np.ndarray = field(init=False)
     weight: np.ndarray = field(init=False)
-    folds: np.ndarray = field(init=False)
+    tail: np.ndarray = field(init=False)
+    folds: np.ndarray = field(init=False)  # of the twins too
+    level_shares: np.ndarray = field(init=False)
+
+    @property
+    def schema(self) -> Schema:
+        return self.inputs.schema
+
+    @property
+    def has_validation_rows(self) -> bool:
+        return bool((self.folds == EVERY_FOLD).any())
+
+    def held(self, fold: int) -> np.ndarray:
+        """The rows that score the members which hold out this fold."""
+        return np.flatnonzero(is_held(self.folds[: len(self.y)], fold))
+
+    def inputs_shown(self, settings: Settings) -> np.ndarray:
+        """1 for each encoded column that a recipe's networks see, and 0 for the others."""
+        encoding, timeline, crosses = self.encoding, self.inputs.timeline, self.inputs.crosses
+        # Only a linear model gets the bare time.
+        barred = [*timeline.features, *[self.era_feature] * (not settings.eras)] if timeline else []
+        if crosses and self.inputs.has_pairs and settings.pairs:
+            # Beside means that are out of fold, a vector for each level would only memorise.
+            barred += list(set(crosses.pairs.ravel()) & set(encoding.categories))
+        elif crosses and self.inputs.has_pairs:
+            first = len(self.schema.features) + (timeline.n_outputs if timeline else 0)
+            coded = np.isin(crosses.pairs[0], encoding.categories) | np.not_equal(*crosses.pairs)
+            barred += list(first + np.flatnonzero(np.tile(coded, crosses.table.shape[-1] - 1)))
+        curves = encoding.numbers[: len(encoding.ramps)]
+        sources = np.concatenate([curves, encoding.categories, encoding.numbers, encoding.flags])
+        return np.isin(sources, barred, invert=True).astype(np.float64)
+
+    @property
+    def era_feature(self) -> int:
+        timeline = self.inputs.timeline
+        return len(self.schema.features) + len(timeline.features) if timeline else -1
 
     def tamed(self, y: np.ndarray) -> np.ndarray:
         return y if self.limits is None else y.clip(*self.limits)
 
     def shard(self, examples: Examples) -> Shard:
-        """Encode any rows of the table, with all their weights on one scale."""
-        features, y, weight, ids = examples
+        """Encode any rows of the table. A random half of those in time have their dates hidden."""
+        keys = self.keys(examples)
+        hidden = scrambled(examples.ids + np.arange(len(keys))) % 2 == 0
+        features = self.inputs.hiding(self.inputs(examples, keys), hidden)
+        return self.encoded(features, examples, self.hold_out(keys))
+
+    def encoded(self, features: np.ndarray, examples: Examples, folds: np.ndarray) -> Shard:
+        weight, y = examples.weight, self.head.encode(self.tamed(examples.y))
         weight = None if weight is None else (weight / self.unit).astype(np.float32)
-        y = self.head.encode(self.tamed(y))
-        return Shard(encoder(self.encoding)(features), y, weight, self.hold_out(ids))
+        return Shard(encoder(self.encoding)(features), y, weight, folds)
 
 
 class Sample(NamedTuple):
@@ -100,12 +138,29 @@ def fingerprint(y: np.ndarray) -> int:
     return zlib.crc32(np.sort(y, axis=None).astype("<f8").tobytes())
 
 
-def _target_limits(y: np.ndarray) -> np.ndarray:
-    """One wild value would take up the whole scale. Only those far outside the rest are moved."""
-    few = min(max(1, len(y) // 2000), (len(y) - 1) // 2)
-    low, high = np.partition(y, [few, len(y) - 1 - few], axis=0)[[few, len(y) - 1 - few]]
-    margin = np.where((high > low) & (len(y) >= 20), 3 * (high - low), np.inf)
-    return np.array([low - margin, high + margin])
+def _hold_out(
+    examples: Examples,
+    head: Head,
+    options: Options,
+    total_rows: int,
+    grouped: bool,
+    timeline: Timeline | None,
+) -> tuple[Callable[[Examples], np.ndarray], HoldOut]:
+    y, rows, rng = examples.y, len(examples.y), np.random.default_rng(options.seed)
+    count = max(FOLDS, -(-(options.members or 0) // 2))
+    share = 1 / count
+    if options.model != "ensemble":
+        count, share = 1, _PLAIN_HELD_SHARE * (rows >= _FEWEST_FOR_PLAIN)
+    if timeline and share and not grouped:
+        count, feature = round(1 / share), int(timeline.features[0])
+        stretches = Stretches.of(feature, examples.features[:, feature], count)
+        classes = None if head.classes is None else y
+        return stretches, stretches.hold_out(count).sparing(stretches(examples), classes)
+    keys: Any = (not grouped and find_copies(examples, total_rows)) or attrgetter("ids")
+    if head.classes is not None:
+        return keys, draw_folds(own := keys(examples), y, count, share, rng).sparing(own, y)
+    strata = np.where(targets.tail_rows(y), -1, targets.rank_strata(y, 10 * count))
+    return keys, draw_folds(own := keys(examples), strata, count, share, rng).sparing(own, None)
 
 
 def set_up(
@@ -116,51 +171,77 @@ def set_up(
     total_rows: int,
     grouped: bool = False,
     validation: Examples | None = None,
+    timeline: Timeline | None = None,
 ) -> Sample:
     """``examples`` are all the rows, or a uniform sample of ``total_rows``."""
-    (features, y, _, ids), weight, rows = examples, examples.weights, len(examples.y)
-    head: Head
-    if classes is None:
-        tamed = y.clip(*(limits := _target_limits(y)))
-        scale = tamed.std(axis=0)
-        head = Quantities(tamed.mean(axis=0), np.where(scale > 0, scale, 1.0))
-        strata, shares = np.zeros(rows, np.int64), None
-    else:
-        head = (ClassScores if options.model == "perceptron" else Probabilities)(classes)
-        limits, strata, shares = None, y, np.bincount(y) / rows
-    settings = choose_settings(options.effort, total_rows, len(schema.features), shares)
-    settings = settings.but(**options.overrides)
-    if options.model == "ensemble":
-        encoding = embedding_encoding(schema, features, settings.knots)
-        # A row held out of a sample costs the whole table little, unlike a group.
-        count, share = settings.folds, _HELD_SHARE * (1 if grouped else total_rows / rows)
-    else:
-        encoding = standard_encoding(schema, features)
-        count, share = 1, _PLAIN_HELD_SHARE * (rows >= _FEWEST_FOR_PLAIN)
-    rng = np.random.default_rng(options.seed)
-    hold_out = draw_folds(ids, strata, count, min(share, 0.5) * (validation is None), rng)
-    facts = {"rows": total_rows, "guess": head.guess(y, weight).tolist()}
-    facts["fingerprint"] = fingerprint(y) if rows == total_rows else None
-    setup = Setup(
-        options,
-        schema,
-        encoding,
-        head,
-        settings,
-        hold_out,
-        limits,
-        weight.mean(),
-        total_rows,
-        facts,
+    y, weight, rows, plain = (
+        examples.y,
+        examples.weights,
+        len(examples.y),
+        options.model != "ensemble",
     )
-    shard = setup.shard(examples)
-    scored = examples._replace(ids=shard.fold)
-    setup.y, setup.weight, setup.folds = y, weight, shard.fold
+    head: Head = (ClassScores if options.model == "perceptron" else Probabilities)(classes)  # type: ignore[arg-type]
+    limits, notes = None, []
+    if classes is None:
+        limits = targets.target_limits(y)
+        head = targets.quantities_head(y.clip(*limits), weight, options.loss)
+        notes = targets.wild_notes(y, limits)
+    keys, hold_out = _hold_out(examples, head, options, total_rows, grouped, timeline)
     if validation is not None:
-        scored = validation._replace(ids=np.full(len(validation.y), EVERY_FOLD, np.int16))
-        ones = None if shard.weight is None else np.ones(len(scored.y), np.float32)
-        shard = join(shard, setup.shard(validation)._replace(weight=ones, fold=scored.ids))
-        setup.y, setup.folds = np.concatenate([y, scored.y]), shard.fold
-        setup.weight = np.concatenate([weight, scored.weights])
+        hold_out = hold_out._replace(folds=np.full_like(hold_out.folds, NO_FOLD))
+    own, tamed = keys(examples), y if limits is None else head.encode(y.clip(*limits))
+    inputs = fit_inputs(
+        schema, examples._replace(y=tamed), own, head, timeline, options.threads, not plain
+    )
+    shown, folds = inputs(examples, own), hold_out(own)
+    hidden = inputs.hiding(shown, np.ones(rows, bool))
+    encoding = (
+        standard_encoding(inputs.levels, shown, inputs.derived)
+        if plain
+        else embedding_encoding(inputs.levels, shown, inputs.derived)
+    )
+    facts = {"rows": total_rows, "guess": head.guess(y, weight).tolist(), "notes": notes}
+    facts["fingerprint"] = fingerprint(y) if rows == total_rows else None
+    if isinstance(keys, Stretches) and validation is None:
+        facts["time_column"] = schema.features[keys.feature].column
+    setup = Setup(
+        options, inputs, encoding, head, keys, hold_out, limits, weight.mean(), total_rows, facts
+    )
+    shards, scored = [setup.encoded(hidden, examples, folds)], examples._replace(ids=folds)
+    setup.y, setup.weight, features = y, weight, shown
+    setup.level_shares = _level_shares(encoding, shards[0].x)
+    if validation is not None:
+        unit = None if examples.weight is None else np.full(len(validation.y), setup.unit)
+        scored = validation._replace(
+            weight=unit, ids=np.full(len(validation.y), EVERY_FOLD, np.int16)
+        )
+        shards.append(setup.encoded(features := inputs(scored, None), scored, scored.ids))
+        setup.y, setup.weight = (
+            np.concatenate([y, scored.y]),
+            np.concatenate([weight, scored.weights]),
+        )
+    if timeline:
+        shards.append(setup.encoded(shown, examples, folds))
+    shard = join(*shards) if len(shards) > 1 else shards[0]
+    setup.folds = shard.fold
+    setup.tail = (
+        targets.tail_rows(y)
+        if classes is None and validation is None
+        else np.zeros(len(setup.y), bool)
+    )
+    # The first folds are those that are sure to be used.
+    rng, count = np.random.default_rng(options.seed), len(schema.features)
     held = rng.permutation(np.flatnonzero(scored.ids != NO_FOLD))
-    return Sample(setup, shard.data, scored.take(held[: most_inspected(features.shape[1])]))
+    held = rng.permutation(held[scored.ids[held].argsort(kind="stable")][: most_inspected(count)])
+    return Sample(
+        setup,
+        shard.data,
+        scored._replace(features=features[:, :count], words=None, rare=None).take(held),
+    )
+
+
+def _level_shares(encoding: Encoding, x: np.ndarray) -> np.ndarray:
+    codes = x[:, len(encoding.ramps) : encoding.first_number].astype(np.int64)
+    return np.bincount(
+        (codes + offsets(encoding.levels)).ravel(), minlength=sum(encoding.levels)
+    ) / len(x)

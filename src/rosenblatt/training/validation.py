@@ -66,23 +66,17 @@ class HeldOut(NamedTuple):
             lambda p: np.array([*self.head.measures(self._outcomes(p, calibrate)).values()])
         )
         is_loss = [name in metrics.LOWER_IS_BETTER for name in baseline]
-        values = np.where(is_loss, np.maximum(whole, measured / 2), np.minimum(whole, 1.0))
+        values = np.where(
+            is_loss, np.maximum(whole, measured / 2), np.minimum(whole, (1 + measured) / 2)
+        )
         return dict(
             zip(baseline, zip(values.tolist(), baseline.values(), strict=True), strict=True)
         )
 
-    def residuals(self, most: int) -> np.ndarray:
-        """Up to ``most`` sorted absolute errors, as the ensemble would have them, by target."""
-
-        def errors(outputs: np.ndarray) -> np.ndarray:
-            return np.abs(self.head.read(outputs) - self.y)
-
-        # The squared mean error falls with the members as a variance does, but minds outliers less.
-        measured, whole = self.extrapolated(lambda p: metrics.mean(errors(p), self.weight) ** 2)
-        count, found = min(most, len(self.y)), errors(self.outputs[0])
-        ranks, weights = (np.arange(count) + 0.5) / count, self.weight
-        ranked = np.quantile(found, ranks, axis=0, method="inverted_cdf", weights=weights)
-        return ranked * np.sqrt(np.maximum(whole / (measured + 1e-300), 1 - self.unused))
+    def member_noise(self) -> float:
+        """The share of the loss that one member's own noise adds."""
+        measured, whole = self.row_losses().mean(axis=1)
+        return float(2 * max(measured - whole, 0.0) / max(self.unused * measured, 1e-12))
 
 
 def blend(teams: Sequence[HeldOut]) -> np.ndarray:
@@ -98,12 +92,20 @@ def blend(teams: Sequence[HeldOut]) -> np.ndarray:
         metrics.mean(head.row_losses(np.einsum("t,t...->...", shares, scored), y), weight)
         for shares in candidates
     ]
-    surprise = len(y) * head.surprise(np.array(losses))
+    # Users get all of a team's members, whose own noise averages out further than a pair's.
+    noise = [max(-np.diff(team.row_losses().mean(axis=1))[0], 0.0) for team in teams]
+    whole = np.maximum(losses - candidates**2 @ noise, np.divide(losses, 2))
+    surprise = len(y) * head.surprise(whole)
     likelihood = np.exp(surprise.min() - surprise)
     return likelihood @ candidates / likelihood.sum()
 
 
 def mixed(teams: Sequence[HeldOut], shares: np.ndarray) -> HeldOut:
-    parts = np.stack([team.outputs for team in teams], axis=2)
-    outputs = np.array([average(part, shares) for part in parts])
-    return teams[0]._replace(outputs=outputs, unused=max(team.unused for team in teams))
+    """The halves of a smaller team are drawn towards their mean, since it has less to gain."""
+    unused = max(team.unused for team in teams)
+    kept = [(team.unused / unused) ** 0.5 if unused else 1.0 for team in teams]
+    drawn = [
+        t.outputs[0] + k * (t.outputs - t.outputs[0]) for t, k in zip(teams, kept, strict=True)
+    ]
+    outputs = np.array([average(part, shares) for part in np.stack(drawn, axis=2)])
+    return teams[0]._replace(outputs=outputs, unused=unused)

@@ -63,12 +63,14 @@ class Passes:
             yield ends.gather(dtype, columns=network.n_inputs, out=x, target_bytes=size)
         for calls in layers:
             yield from calls.forward(first, rows)
+        shapes = padded((outputs,), dtype)
+        shapes[:] = self.recipe.shape(dtype)
         yield ends.output_errors(
             dtype,
             predictions=layers[-1].out[first:],
             errors=layers[-1].errors[first:],
             outputs=outputs,
-            shape=self.recipe.shape(dtype),
+            shapes=shapes,
             output_share=loss.share(outputs),
             losses=losses,
             loss=self.recipe.loss,

@@ -40,7 +40,7 @@ class Stepper:
         form, members, batch = stack.form, stack.state.shape[1], recipe.batch_size
         cells = members * batch * (form.n_inputs + 2 * form.n_outputs + 1)
         self.capacity = steps = max(1, min(MOST_STEPS, MOST_CELLS // cells))
-        self._shape = recipe.shape(form.dtype)
+        self._shape = stack.state.new_tensor(recipe.shape(form.dtype))
 
         def buffer(*shape: int) -> Tensor:
             return stack.state.new_zeros(steps, members, *shape)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from rosenblatt.backends.cpu.runtime.elementary import VectorOps
 from rosenblatt.backends.cpu.runtime.ir import F64, I8, I32, I64, Emitter, Value
-from rosenblatt.backends.cpu.runtime.jit import Double, Doubles, Int, Kernel, Real, Reals, Strided
+from rosenblatt.backends.cpu.runtime.jit import Double, Doubles, Int, Kernel, Reals, Strided
 from rosenblatt.backends.cpu.runtime.program import Frame
 from rosenblatt.backends.cpu.runtime.target import host
 from rosenblatt.maths.losses import LOSSES
@@ -89,7 +89,7 @@ def output_errors(
     predictions: Strided,
     errors: Reals,
     outputs: Int,
-    shape: Real,
+    shapes: Reals,
     output_share: Double,
     losses: Doubles,
     *,
@@ -105,7 +105,7 @@ def output_errors(
         scale, total = weight.value * frame.scale.to(k.real), k.variable(0.0, k.vector)
 
         def compare(column: Value, mask: Value | None) -> None:
-            p = predictions.at(row, column).load()
+            p, shape = predictions.at(row, column).load(), shapes.load(column)
             if formula.link == "softmax":
                 t = k.where(
                     k.lane_numbers() == frame.y.view(I32)[source] - column.to(I32), 1.0, 0.0

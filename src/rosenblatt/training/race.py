@@ -1,0 +1,186 @@
+"""Lets the held-out rows choose the recipes, and how much to spend on each.
+
+Cheap pilots of a few recipes train on the same folds. If the longest of them is clearly best, the
+table repays training, and a much larger recipe follows. Then each team that has a share of the
+blend gains members for as long as they are worth their cost. Cost is counted in arithmetic, so the
+choices depend on the seed and the data alone, unless there is a time limit.
+"""
+
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from rosenblatt.backends.cpu.runtime.jit import clock
+from rosenblatt.backends.cpu.runtime.threads import parallel_map
+from rosenblatt.training import linear
+from rosenblatt.training.recipe import LOOSE, MEDIUM, TIGHT, Settings, effective_rows
+from rosenblatt.training.setup import FOLDS
+from rosenblatt.training.sources import Source
+from rosenblatt.training.teams import Team, comparable, shares_of, train
+
+SECOND = 6e10  # multiply-adds, of which two cores do about this many in a second
+
+
+class Effort(NamedTuple):
+    pilots: tuple[Settings, ...]  # the last is the one that may be scaled up
+    budget: float  # against the default's
+    least_gain: float  # the share of the loss that a second's work on more members must save
+    fewest_folds: int
+
+
+EFFORTS = {
+    "fast": Effort((TIGHT, MEDIUM), 0.2, 0.1, 1),
+    "default": Effort((MEDIUM, TIGHT, LOOSE), 1.0, 0.004, 2),
+    "best": Effort((MEDIUM, TIGHT, TIGHT.longer(2.5), MEDIUM.longer(2.5), LOOSE), 4.0, 0.0004, 3),
+}
+_EVIDENCE = 2000  # held-out rows, or ten times those outside the commonest class, to compare on
+_PILOTS_SHARE = 0.45  # of the budget, at most, unless one fold takes more
+_CLEAR_GAIN = 0.08  # of the loss, by which the last pilot must lead to get all the budget
+_LEAST_MEMBER_GAIN = 0.0003  # of the loss, since members cost time in prediction too
+
+
+class Race:
+    """``run`` adds to ``teams``, which are fit to be assembled after an interruption too."""
+
+    def __init__(self, source: Source, teams: list[Team], report: Callable[[float], None]) -> None:
+        self.source, self.teams, self._report = source, teams, report
+        self.setup = setup = source.setup
+        self.options, self.effort = setup.options, EFFORTS[setup.options.effort]
+        # What there is to learn grows with the rows, and more slowly with the columns and classes.
+        size = (
+            effective_rows(setup.total_rows) * (setup.encoding.width * setup.head.n_outputs) ** 0.5
+        )
+        self.budget = self.effort.budget * SECOND * (0.55 + size / 60_000)
+        paired = [replace(pilot, pairs=True) for pilot in self.effort.pilots[:2]]
+        self._pilots = [*paired * setup.inputs.has_pairs, *self.effort.pilots]
+        self._progress: dict[int, float] = {}  # the work done in each job
+        self._jobs, self._began = 0, clock()
+        self._stop = threading.Event()
+
+    @property
+    def _spent(self) -> float:
+        return math.fsum(list(self._progress.values()))
+
+    def _pair_work(self, settings: Settings) -> float:
+        return 2 * settings.work(
+            self.setup.encoding, self.setup.head.n_outputs, self.setup.total_rows
+        )
+
+    def _team(self, settings: Settings) -> Team:
+        self.teams.append(Team(replace(settings, **self.options.overrides)))
+        return self.teams[-1]
+
+    def _left(self) -> float:
+        """The work that the budget, and the clock at the pace so far, still allow."""
+        return min(self.budget - self._spent, self._time_left())
+
+    def _time_left(self) -> float:
+        if self.options.deadline is None or not self._spent:
+            return np.inf
+        now = clock()
+        return 0.9 * (self.options.deadline - now) * self._spent / max(now - self._began, 1e-9)
+
+    def _train(self, wanted: list[tuple[Team, int]]) -> None:
+        """Bring each team up to so many members."""
+        jobs = [(t, n, self._jobs + at) for at, (t, n) in enumerate(wanted) if n > len(t.members)]
+        self._jobs += len(wanted)
+        apart = (
+            self.source.shared and self.options.deadline is None and self.options.device == "cpu"
+        )
+        learners = max([n - len(team.members) for team, n, _ in jobs], default=1)
+        at_once = max(1, min(len(jobs), self.source.threads // learners)) if apart else 1
+
+        def run(job: tuple[Team, int, int]) -> None:
+            team, size, number = job
+            folds = [member // 2 for member in range(len(team.members), size)]
+            work = self._pair_work(team.settings) * len(folds) / 2
+            if work > 2 * self._time_left():
+                return
+
+            def advance(progress: float) -> None:
+                if self._stop.is_set():
+                    raise KeyboardInterrupt
+                self._progress[number] = work * progress
+                self._report(min(self._spent / self.budget, 0.95))
+
+            rng = np.random.default_rng([self.options.seed, 1, number])
+            try:
+                train(self.source, team, folds, rng, self.source.threads // at_once, advance)
+            except KeyboardInterrupt:
+                self._stop.set()
+                raise
+
+        parallel_map(run, jobs, at_once)
+        self.teams[:] = [team for team in self.teams if team.members]
+
+    def _pilot_folds(self) -> int:
+        setup = self.setup
+        rows = len(setup.y)
+        if setup.head.classes is not None:
+            rows = min(rows, 10 * (rows - np.bincount(setup.y).max()))
+        work = sum(self._pair_work(replace(s, **self.options.overrides)) for s in self._pilots)
+        wanted = 1 if setup.has_validation_rows else -(-_EVIDENCE * FOLDS // max(rows, 1))
+        return int(max(1, min(wanted, FOLDS, _PILOTS_SHARE * self.budget // work)))
+
+    def run(self) -> None:
+        folds = self._pilot_folds()
+        members = min(2 * folds, self.options.members or 2 * folds)
+        self._train([(self._team(settings), members) for settings in self._pilots])
+        self._scale_up()
+        if self.options.members:
+            self.teams[:] = [self.teams[int(shares_of(self.setup, self.teams).argmax())]]
+            self._train([(self.teams[0], self.options.members)])
+        else:
+            self._add_members()
+        if linear.is_affordable(self.setup) and comparable(self.setup, self.teams):
+            used = range(max(team.members[-1].fold for team in self.teams) + 1)
+            self.teams.append(self.source.on_sample(partial(linear.linear_team, folds=used)))
+        self._report(1.0)
+
+    def _scale_up(self) -> None:
+        each = comparable(self.setup, self.teams, planned=8)
+        if len(each) < len(self._pilots):
+            return
+        *others, last = (one.row_losses()[1] for one in each)
+        lead = min(others, key=np.mean) - last
+        gain = (lead.mean() - 0.5 * lead.std() / len(lead) ** 0.5) / max(last.mean(), 1e-12)
+        pilot, folds = self.teams[-1].settings, self.effort.fewest_folds
+        factor = min(gain / _CLEAR_GAIN, 1.0) * self._left() / (folds * self._pair_work(pilot))
+        if factor > 1.5:
+            larger = pilot.larger(
+                factor, self._pair_work, widen="width" not in self.options.overrides
+            )
+            self._train([(self._team(larger), min(2 * folds, self.options.members or 2 * folds))])
+
+    def _add_members(self) -> None:
+        """A team's own noise costs its share squared, over its size. Buy that down, cheapest first."""
+        shares = shares_of(self.setup, self.teams)
+        self.teams[:], shares = (
+            [t for t, s in zip(self.teams, shares, strict=True) if s],
+            shares[shares > 0],
+        )
+        each = comparable(self.setup, self.teams, planned=8)
+        noise = shares**2 * ([one.member_noise() for one in each] or 0.1)
+        work = np.array([self._pair_work(team.settings) for team in self.teams])
+        sizes = np.array([len(team.members) for team in self.teams])
+        # With fewer folds, the rows of the first would teach no member.
+        wanted = np.maximum(
+            sizes, 2 * max(self.effort.fewest_folds, 2 * bool(self.setup.inputs.timeline))
+        )
+        left = self._left() - work @ (wanted - sizes) / 2
+        while True:
+            gains = (
+                noise * (1 / wanted - 1 / (wanted + 2))
+                - _LEAST_MEMBER_GAIN * self.effort.least_gain / 0.004
+            )
+            worth = np.where((wanted < 2 * FOLDS) & (work <= left), gains / work * SECOND, 0.0)
+            if worth.max() < self.effort.least_gain:
+                break
+            wanted[worth.argmax()] += 2
+            left -= work[worth.argmax()]
+        self._train(list(zip(self.teams, wanted.tolist(), strict=True)))
