@@ -14,6 +14,7 @@ from rosenblatt.tables.sources.base import Places
 
 _FEW_VALUES = 10
 _MOST_CODES = 200
+_THIN_TAIL = 0.03  # of the rows, at one value
 _CLASS_NAME = re.compile(r"(?i)(.*[\W_])?(class|label|category|type|species|code|cluster|id)")
 
 
@@ -95,6 +96,8 @@ def _guess_task(name: str, numbers: pl.Series, spelling: Spelling) -> tuple[str,
         return "classification", "it has two values"
     if spelling.unit or (values % 1).any():
         return "regression", "it holds measurements"
+    if _falls_from_zero(values, counts) and not _CLASS_NAME.fullmatch(name):
+        return "regression", "its whole numbers fall away from zero, like counts"
     if distinct <= _FEW_VALUES and repeats >= 4:
         return "classification", f"it holds only {distinct} whole numbers"
     # Counts and ratings thin out towards an end. Class codes are a full run, evenly used.
@@ -103,6 +106,23 @@ def _guess_task(name: str, numbers: pl.Series, spelling: Spelling) -> tuple[str,
     if distinct <= _MOST_CODES and repeats >= 4 and ((run and even) or _CLASS_NAME.fullmatch(name)):
         return "classification", f"its {distinct} whole numbers look like codes"
     return "regression", f"it holds {distinct:,} different numbers"
+
+
+def _falls_from_zero(values: np.ndarray, counts: np.ndarray) -> bool:
+    """Counts start at 0, are commonest among the low values, and thin out over the high ones.
+
+    A rise that chance explains is let pass, and so is one at the last value, as at "9 or more".
+    """
+    middle = (len(values) - 1) // 2
+    upper = counts[middle:]
+    rises = np.diff(upper) > 2 * np.sqrt(upper[:-1] + upper[1:])
+    return bool(
+        values[0] == 0
+        and 2 * counts.argmax() < len(values) - 1
+        and not rises[:-1].any()
+        and upper[-2:].min() < min(_THIN_TAIL * counts.sum(), counts.max() / 4)
+        and upper[-1] <= 4 * upper[-2] + 10
+    )
 
 
 def _labels(labels: pl.Series, typed: pl.Series, markers: tuple[str, ...]) -> pl.Series:
