@@ -104,6 +104,7 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="FILE", help=".csv, .tsv, .jsonl, .parquet or .xlsx; default: print")
     add("--keep", help="copy this column, such as an ID, to the output", **_COLUMNS)
     add("--interval", type=_SHARE, metavar="0.9", help="add lower and upper, for a quantity")
+    add("--threshold", type=_SHARE, metavar="P", help="predict the positive class from this chance")
 
 
 def _evaluate(parser: argparse.ArgumentParser) -> None:
@@ -135,6 +136,11 @@ def _demo(parser: argparse.ArgumentParser) -> None:
 def _model_and_table(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("table", metavar="TABLE", help=_TABLE)
+
+
+def _positive(parser: argparse.ArgumentParser) -> None:
+    told = "of two classes, the one to find; default: the rarer in training"
+    parser.add_argument("--positive", metavar="CLASS", help=told)
 
 
 def _json(parser: argparse.ArgumentParser) -> None:
@@ -174,9 +180,15 @@ def _reading(parser: argparse.ArgumentParser) -> None:
 
 _USING = (_model_and_table, _jobs, _typed_already, _reading)
 _COMMANDS: dict[str, tuple[Any, ...]] = {
-    "fit": ("Train a model on a table.", _fit, _jobs, _typing, _reading),
-    "predict": ("Predict each row of a table.", _predict, *_USING),
-    "evaluate": ("Score a model on rows whose answers are known.", _evaluate, _json, *_USING),
+    "fit": ("Train a model on a table.", _fit, _positive, _jobs, _typing, _reading),
+    "predict": ("Predict each row of a table.", _predict, _positive, *_USING),
+    "evaluate": (
+        "Score a model on rows whose answers are known.",
+        _evaluate,
+        _positive,
+        _json,
+        *_USING,
+    ),
     "inspect": ("Show how a table is read, or a model.", _inspect, _json, _typing, _reading),
     "export": ("Write a model as ONNX.", _export),
     "demo": ("Run the main job on a real table, or a classic experiment.", _demo),

@@ -2,17 +2,19 @@
 
 from argparse import Namespace
 
-from rosenblatt.cli.console import say, show, show_json, show_table
+from rosenblatt.cli.console import say, show_json
 from rosenblatt.cli.files import check_outputs, read_options, table_name, writing
+from rosenblatt.cli.scores import show_findings
 from rosenblatt.estimators.loading import load_predictor
 from rosenblatt.inspection.evaluate import evaluate_file
-from rosenblatt.inspection.wording import score_rows
+from rosenblatt.inspection.thresholds import choose_positive
 from rosenblatt.tables.names import counted
 
 
 def run(args: Namespace) -> None:
     check_outputs([args.report], [args.model, args.table])
     model, options = load_predictor(args.model, args.jobs), read_options(args)
+    model.head = choose_positive(model.head, args.positive)
     result = evaluate_file(model, args.table, options, args.target, args.weight, bool(args.report))
     for note in result.notes:
         say(note)
@@ -24,7 +26,8 @@ def run(args: Namespace) -> None:
         say(f"Saved the report as {args.report}")
     if args.json:
         show_json(result.summary())
-        return
-    for name, scores in result.scores.items():
-        show(f"Score for {name!r} on {counted(result.rows, 'row')}:")
-        show_table(score_rows(scores))
+    else:
+        for name, findings in result.findings.items():
+            show_findings(f"Score for {name!r} on {counted(result.rows, 'row')}", findings)
+    for warning in result.warnings:
+        say(f"Warning: {warning}")

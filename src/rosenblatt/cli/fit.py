@@ -10,7 +10,10 @@ from typing import Any
 
 from rosenblatt.cli.console import say, show, show_table
 from rosenblatt.cli.files import check_outputs, read_options, table_name, writing
-from rosenblatt.inspection.wording import column_rows, score_rows
+from rosenblatt.cli.scores import show_findings
+from rosenblatt.inspection.thresholds import choose_positive
+from rosenblatt.inspection.verdict import Findings
+from rosenblatt.inspection.wording import column_rows, held_out_title
 from rosenblatt.tables.labelled import Roles, read_labelled
 from rosenblatt.tables.memory import memory_budget
 from rosenblatt.tables.names import counted, find_columns
@@ -45,6 +48,7 @@ def run(args: Namespace) -> None:
         if table.overflow and args.model == "ensemble":
             say("The table is too large for memory, so it is shuffled through a temporary file.")
         source = estimator.prepare(table)
+        source.setup.head = choose_positive(source.setup.head, args.positive)
         _introduce(table, target, source.setup)
         started = time.monotonic()
         if cluster:
@@ -64,7 +68,7 @@ def run(args: Namespace) -> None:
         with writing(args.report):
             report.save(args.report)
         say(f"Saved the report as {args.report}")
-    _summarise(estimator.model_.facts)
+    _summarise(Findings.of_fit(estimator.model_.head, estimator.model_.facts))
 
 
 def check(args: Namespace) -> str:
@@ -153,10 +157,8 @@ def _introduce(table: Labelled, target: Target, setup: Any) -> None:
         say(f"Warning: {note}")
 
 
-def _summarise(facts: dict[str, Any]) -> None:
-    if not facts["scores"]:
+def _summarise(findings: Findings) -> None:
+    if findings.scores:
+        show_findings(held_out_title(findings.facts), findings)
+    else:
         show("There were too few rows to hold any out, so there is no score.")
-        return
-    balanced = ", every class counting the same" * facts["balanced"]
-    show(f"Score on {counted(facts['validation_rows'], 'held-out row')}{balanced}:")
-    show_table(score_rows(facts["scores"]))

@@ -90,6 +90,6 @@ def _model(args: Namespace) -> None:
     show_table([row for row in summary_rows if row[1]])
     if scores:
         show("Score on held-out rows:")
-        show_table(score_rows(scores))
+        show_table(score_rows(scores, head))
     show("Columns:")
     show_table(column_rows(model.schema, None, facts.get("roles", {})))

@@ -6,6 +6,7 @@ from rosenblatt.cli.console import say
 from rosenblatt.cli.files import check_outputs, read_options, writing
 from rosenblatt.estimators.loading import load_predictor
 from rosenblatt.inspection.files import FilePredictions
+from rosenblatt.inspection.thresholds import choose_positive
 from rosenblatt.tables.names import counted
 from rosenblatt.tables.writing import output_format, write_batches
 
@@ -14,12 +15,15 @@ def run(args: Namespace) -> None:
     out = None if args.out == "-" else args.out
     check_outputs([out], [args.model, args.table])
     as_text, model = output_format(out) != "parquet", load_predictor(args.model, args.jobs)
+    if args.positive is not None and args.threshold is None:
+        raise ValueError("--positive names the class for --threshold. Give both, or neither.")
+    model.head = choose_positive(model.head, args.positive)
     frames = FilePredictions(
-        model, args.table, read_options(args), args.keep, args.interval, as_text
+        model, args.table, read_options(args), args.keep, args.interval, as_text, args.threshold
     )
     with writing(out):
         escaped = write_batches(out, frames)
-    for note in frames.notes:
+    for note in [*frames.notes, *frames.decide.notes()]:
         say(note)
     if escaped:
         say(

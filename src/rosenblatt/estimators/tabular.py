@@ -14,6 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from rosenblatt.backends.cpu.runtime.jit import clock
 from rosenblatt.backends.cpu.runtime.threads import thread_count
 from rosenblatt.estimators import plain, table_fit
+from rosenblatt.estimators.named import split_named
+from rosenblatt.estimators.reporting import ReportingMixin
 from rosenblatt.estimators.saving import SavingMixin
 from rosenblatt.export.graph import Graph
 from rosenblatt.export.table import table_graph
@@ -81,7 +83,7 @@ _ATTRIBUTES = """
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class BaseTabular(SavingMixin, BaseEstimator):
+class BaseTabular(ReportingMixin, SavingMixin, BaseEstimator):
     """What the classifier and the regressor share: everything but their targets."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -134,7 +136,7 @@ class BaseTabular(SavingMixin, BaseEstimator):
         ----------
         X : pandas, Polars or Arrow table, array, list of rows or dict of columns
         y : array-like of shape (n_rows,), or (n_rows, n_targets) for regression
-            With a Polars frame, this may name a column instead, and ``sample_weight`` and
+            With a pandas or Polars frame, this may name a column instead, and ``sample_weight`` and
             ``groups`` then do too. A ``LazyFrame`` that is too large for memory is streamed.
         sample_weight : array-like of shape (n_rows,), optional
             Rows of zero weight have no effect at all.
@@ -152,7 +154,8 @@ class BaseTabular(SavingMixin, BaseEstimator):
         if isinstance(y, str) and is_from("polars", X, "LazyFrame", "DataFrame"):
             table = table_fit.from_query(self, X.lazy(), y, sample_weight, groups)
         else:
-            table = table_fit.from_arrays(X, y, sample_weight, groups)
+            table = table_fit.from_arrays(*split_named(X, y, sample_weight, groups))
+        table.facts |= self._target_facts(X, y)
         source = self.prepare(table, None if X_val is None else (X_val, y_val), options)
         for note in [*table.notes, *setup_notes(source.setup)]:
             warn(note)
@@ -195,6 +198,7 @@ class BaseTabular(SavingMixin, BaseEstimator):
                 raise
         model, by_fold = assemble(source.setup, teams)
         self._adopt(model)
+        self._review(source, by_fold)
         return by_fold
 
     def _adopt(self, model: TableModel) -> Self:

@@ -1,5 +1,6 @@
 """Scores a model on rows whose answers are known."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,10 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rosenblatt.inspection.diagnostics import claims_of, diagnose
 from rosenblatt.inspection.evidence import Evidence, Reservoir
-from rosenblatt.inspection.files import feature_batches
+from rosenblatt.inspection.files import batch_rows, feature_batches
+from rosenblatt.inspection.verdict import Findings
 from rosenblatt.maths.heads import Outcomes
-from rosenblatt.maths.metrics import Scores
 from rosenblatt.model.schema import Column, Spelling
 from rosenblatt.tables.batches import read_batches
 from rosenblatt.tables.cells import to_cells
@@ -22,14 +24,19 @@ from rosenblatt.tables.sources.base import ReadOptions
 from rosenblatt.tables.words import MISSING, TRUTH, as_text
 from rosenblatt.training.setup import fingerprint
 
+_PUBLISHED = ("thresholds", "lift", "intervals")  # the diagnostics that a summary holds
+
 
 class Evaluation:
-    """`add` rows, then `finish`, which sets ``rows``, ``scores`` (by target) and ``notes``."""
+    """`add` rows, then `finish`, which sets ``rows``, ``findings`` (by target) and ``notes``."""
 
     def __init__(self, model: RawPredictor, targets: Sequence[Column], keep_sample: bool) -> None:
+        if keep_sample and len(targets) > 1:
+            raise ValueError("A report needs a model with one target.")
         self.model, self.targets, self.left_out = model, targets, 0
         self.notes: list[str] = []
         self._outcomes: list[list[Outcomes]] = []  # by batch, then by target
+        self._claims: list[list[Any]] = []  # likewise
         self._sample, self._new_labels = Reservoir() if keep_sample else None, set[str]()
 
     def add(self, features: np.ndarray, truths: Sequence[np.ndarray], weight: np.ndarray) -> None:
@@ -40,7 +47,9 @@ class Evaluation:
             return
         features, weight = features[used], weight[used]
         ys = [y[used, None] if head.classes is None else y[used].astype(np.int64) for y in truths]
-        pairs = zip(head.by_target(self.model.from_features(features)), ys, strict=True)
+        predictions = self.model.from_features(features)
+        self._claims.append(claims_of(self.model, features, predictions))
+        pairs = zip(head.by_target(predictions), ys, strict=True)
         self._outcomes.append([head.outcomes(predicted, y, weight) for predicted, y in pairs])
         if self._sample:
             self._sample.add(features, ys[0], weight)
@@ -72,14 +81,30 @@ class Evaluation:
         if not self._outcomes:
             raise ValueError("No row has a target to score against.")
         outcomes = [Outcomes.joined(parts) for parts in zip(*self._outcomes, strict=True)]
-        head, guess = self.model.head, self.model.facts.get("guess")
+        claims = [
+            None if parts[0] is None else np.concatenate(parts)
+            for parts in zip(*self._claims, strict=True)
+        ]
+        head, facts = self.model.head, self.model.facts
+        # The guess of a balanced fit is that all classes are as common, which nobody would make.
+        guess = None if facts.get("balanced") else facts.get("guess")
         guesses: Any = head.by_target(np.array([guess])) if guess else [[None]] * len(outcomes)
-        self.rows, self.scores = len(outcomes[0].y), dict[str, Scores]()
+        self.rows, self.findings = len(outcomes[0].y), dict[str, Findings]()
         self._add_notes(outcomes)
-        for target, some, own in zip(self.targets, outcomes, guesses, strict=True):
+        for target, some, claimed, own in zip(self.targets, outcomes, claims, guesses, strict=True):
             baseline = head.baseline(some.y, some.weight, own[0])
-            self.scores[target.name] = {n: (v, baseline[n]) for n, v in head.measures(some).items()}
+            scores = {name: (value, baseline[name]) for name, value in head.measures(some).items()}
+            found = diagnose(head, some, claimed)
+            self.findings[target.name] = Findings(head, scores, found, self.rows, facts, False)
         return self
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"For {name!r}: " * (len(self.findings) > 1) + warning
+            for name, findings in self.findings.items()
+            for warning in findings.warnings
+        ]
 
     def _add_notes(self, outcomes: list[Outcomes]) -> None:
         notes, classes = self.notes, self.model.head.classes
@@ -105,13 +130,43 @@ class Evaluation:
 
     def summary(self) -> dict[str, Any]:
         """As JSON data."""
-        each = [
-            {"target": name, **{measure: pair[0] for measure, pair in scores.items()}}
-            | {"baseline": {measure: pair[1] for measure, pair in scores.items()}}
-            for name, scores in self.scores.items()
-        ]
+        each = [{"target": name, **_summary(one)} for name, one in self.findings.items()]
         counts = {"task": self.model.head.task, "rows": self.rows, "rows_left_out": self.left_out}
         return counts | (each[0] if len(each) == 1 else {"targets": each})
+
+
+def _summary(findings: Findings) -> dict[str, Any]:
+    own, baseline = (
+        {name: p[at] if math.isfinite(p[at]) else None for name, p in findings.scores.items()}
+        for at in (0, 1)
+    )
+    found = findings.diagnostics
+    positive = {"positive": findings.positive} if "average_precision" in own else {}
+    further = {key: found[key] for key in _PUBLISHED if key in found}
+    return {**own, "baseline": baseline, **positive, **further, "warnings": findings.warnings}
+
+
+def evaluate_table(
+    model: RawPredictor,
+    features: np.ndarray,
+    targets: Sequence[tuple[str, Any]],
+    weight: np.ndarray,
+    keep_sample: bool = False,
+) -> Evaluation:
+    """Rows in memory. ``targets`` are the name and the values of each."""
+    if len(targets) != model.n_targets:
+        raise ValueError(
+            f"The model predicts {counted(model.n_targets, 'target')}, but y has {len(targets)}."
+        )
+    columns = [replace(_known_target(model), name=name) for name, _ in targets]
+    result = Evaluation(model, columns, keep_sample)
+    truths = [result.truth(c, values) for c, (_, values) in zip(columns, targets, strict=True)]
+    if len(truths[0]) != len(features):
+        raise ValueError(f"The table has {len(features)} rows, but y has {len(truths[0])}.")
+    size = batch_rows(model)
+    for rows in (slice(start, start + size) for start in range(0, len(features), size)):
+        result.add(features[rows], [truth[rows] for truth in truths], weight[rows])
+    return result.finish()
 
 
 def evaluate_file(
@@ -124,8 +179,6 @@ def evaluate_file(
 ) -> Evaluation:
     """``targets`` are by default that of training. A sample serves for a report."""
     columns = _target_columns(model, targets, weight)
-    if keep_sample and len(columns) > 1:
-        raise ValueError("--report needs a model with one target.")
     result, also = Evaluation(model, columns, keep_sample), list(columns)
     if weight and weight not in (column.name for column in model.schema.used):
         also.append(Column(weight, "number", spelling=Spelling(options.decimal or ".")))
@@ -142,8 +195,12 @@ def evaluate_file(
     return result.finish()
 
 
+def _known_target(model: RawPredictor) -> Column:
+    return model.target or Column("", "number" if model.head.classes is None else "category")
+
+
 def _target_columns(model: RawPredictor, names: Sequence[str], weight: str | None) -> list[Column]:
-    known = model.target or Column("", "number" if model.head.classes is None else "category")
+    known = _known_target(model)
     if not (names := names or ([known.name] if model.target else [])):
         raise ValueError("A model saved from Python does not know its target. Give --target.")
     if len(set(names)) != model.n_targets:

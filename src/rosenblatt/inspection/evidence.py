@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rosenblatt.inspection.diagnostics import Diagnostics, claims_of, diagnose
 from rosenblatt.maths.heads import ClassScores, Head
 from rosenblatt.model.schema import CALENDAR_PARTS, Column, Feature, Schema
 from rosenblatt.model.table import TableModel
@@ -18,6 +19,7 @@ _SHUFFLES = 3
 _DEPENDENCE_ROWS = 500
 _GRID = np.linspace(0.02, 0.98, 16)
 _MOST_LEVELS = 12
+_OUTLYING = 0.005  # of the rows, at either end
 
 
 class Reservoir:
@@ -80,6 +82,16 @@ class Evidence:
             if len(rows):
                 predictions[rows] = model.from_features(features[rows])
         return predictions
+
+    def diagnostics(self) -> Diagnostics:
+        y, weight, claims = self.y, self.weight, None
+        if self.models[0][0].facts.get("balanced"):  # users meet the classes in their real shares
+            weight = weight * np.bincount(y)[y] / np.bincount(y, weight)[y]
+        asked = [(model, rows) for model, rows in self.models if len(rows)]
+        each = [claims_of(m, self.features[rows], self.outputs[rows])[0] for m, rows in asked]
+        if all(part is not None for part in each):
+            claims = np.concatenate(each)[np.concatenate([rows for _, rows in asked]).argsort()]
+        return diagnose(self.head, self.head.outcomes(self.outputs, y, weight), claims)
 
     @cached_property
     def outputs(self) -> np.ndarray:
@@ -150,7 +162,13 @@ def _grid(feature: Feature, cells: np.ndarray) -> np.ndarray:
             : None if feature.part in CALENDAR_PARTS else _MOST_LEVELS
         ]
     distinct = np.unique(present := cells[cells == cells])
-    if len(distinct) <= 2 * len(_GRID):
+    if len(distinct) <= 2:
         return distinct if len(distinct) else np.zeros(1)
+    # What the model does for a handful of outliers would set the scale of every plot.
+    low, high = np.quantile(present, [_OUTLYING, 1 - _OUTLYING], method="nearest")
+    if low < high:
+        distinct = distinct[(low <= distinct) & (distinct <= high)]
+    if len(distinct) <= 2 * len(_GRID):
+        return distinct
     # The quantiles of the distinct values fill in where most rows share one, such as zero.
     return np.unique([np.quantile(values, _GRID, method="lower") for values in (present, distinct)])

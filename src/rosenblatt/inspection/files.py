@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rosenblatt.inspection.thresholds import Decisions
 from rosenblatt.maths.heads import Probabilities
 from rosenblatt.model.schema import Column, Schema
 from rosenblatt.tables.batches import Batch, read_batches
@@ -16,6 +17,10 @@ from rosenblatt.tables.predicting import RawPredictor
 from rosenblatt.tables.sources.base import ReadOptions
 
 _MOST_OUTPUTS = 1_000_000  # in one batch
+
+
+def batch_rows(model: RawPredictor) -> int:
+    return _MOST_OUTPUTS // model.shapes[0][-1] + 1
 
 
 def feature_batches(
@@ -27,7 +32,7 @@ def feature_batches(
     """
     # Batches come under the schema's names, even if training had none.
     extract, tally = Extractor(Schema(model.schema.columns)), Tally()
-    size = _MOST_OUTPUTS // model.shapes[0][-1] + 1
+    size = batch_rows(model)
     for whole in batches:
         notes += whole.notes
         for start in range(0, len(whole.frame), size):
@@ -59,12 +64,14 @@ class FilePredictions:
         keep: Sequence[str] = (),
         interval: float | None = None,
         as_text: bool = False,
+        threshold: float | None = None,
     ) -> None:
         if interval is not None and model.head.classes is not None:
             raise ValueError("--interval is for quantities, and this model predicts classes.")
         self.model, self.as_text, self.rows = model, as_text, 0
         self.notes: list[str] = []
         self._reach = None if interval is None else model.half_width(interval)
+        self.decide = Decisions(model, threshold)
         self._batches = read_batches(path, model.schema, options, keep=keep)
         count = model.n_targets
         self._suffixes = [""] if count == 1 else [f"_{n}" for n in range(1, count + 1)]
@@ -94,7 +101,7 @@ class FilePredictions:
         if self.as_text and labels.dtype == pl.String:
             labels = labels.cast(pl.Enum(labels))  # the writer checks each for a formula only once
         columns: dict[str, Any] = {
-            f"prediction{suffix}": labels.gather(part.argmax(axis=1))
+            f"prediction{suffix}": labels.gather(self.decide(part))
             for suffix, part in zip(suffixes, head.by_target(outputs), strict=True)
         }
         if isinstance(head, Probabilities):

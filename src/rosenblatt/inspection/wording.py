@@ -5,20 +5,25 @@ from typing import Any
 
 import polars as pl
 
+from rosenblatt.inspection.diagnostics import COVERAGE, Diagnostics
+from rosenblatt.maths.heads import Head
 from rosenblatt.maths.metrics import LOWER_IS_BETTER, Scores
+from rosenblatt.model.description import details, shortened
 from rosenblatt.model.schema import Column, Schema
 from rosenblatt.tables.names import counted
 
 _MEASURES = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "log_loss": "Log loss",
     "roc_auc": "ROC AUC",
     "r2": "R²",
     "rmse": "RMSE",
-    "mae": "Mean absolute error",
+    "mae": "mean absolute error",
+    "poisson_deviance": "Poisson deviance",
+    "tweedie_deviance": "Tweedie deviance",
 }
-_DATE_ORDERS = {"dmy": "day first", "mdy": "month first"}
+_LEADING = ("roc_auc", "average_precision")  # accuracy says little where one class is rare
+_PLAIN_FIGURES = (*_LEADING, "log_loss", "r2")
+
+Rows = list[list[str]]  # a header, then the body
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -26,31 +31,103 @@ def number(value: float, digits: int = 4) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:,.{digits}g}"
 
 
-def shortened(text: object, most: int = 24) -> str:
-    """A label of bounded length, without the control characters that SVG cannot hold."""
-    label = "".join(c if c.isprintable() else " " for c in str(text)) or "(empty)"
-    return label if len(label) <= most else label[: most - 1] + "…"
+def percent(share: float | None) -> str:
+    if share is None:
+        return "–"
+    return f"{share:.2%}" if 0 < share < 0.001 else f"{share:.1%}"
 
 
-def score_rows(scores: Scores) -> list[list[str]]:
-    """A header, then a row for each measure."""
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
+
+def measure_name(name: str | None) -> str:
+    """As within a sentence. A head with no ``loss_name`` counts its mistakes."""
+    return "error rate" if name is None else _MEASURES.get(name, name.replace("_", " "))
+
+
+def class_name(label: Any) -> str:
+    return repr(shortened(label, 40))
+
+
+def guessing(head: Head) -> str:
+    if head.classes is not None:
+        return "guessing the commonest class"
+    return f"guessing the {'median' if head.loss_name == 'mae' else 'mean'}"
+
+
+def held_out_title(facts: Mapping[str, Any]) -> str:
+    """What the scores of a fit are scores of."""
+    rows = counted(facts["validation_rows"], "held-out row")
+    later = f"for later rows (by {facts['time_column']!r}), " if facts.get("time_column") else ""
+    return f"Score {later}on {rows}" + ", every class counting the same" * facts["balanced"]
+
+
+def score_rows(scores: Scores, head: Any) -> Rows:
     def figure(name: str, value: float) -> str:
         if value != value:
             return "undefined"
-        if name in ("rmse", "mae"):
-            return number(value)
-        return f"{value:.2%}" if name.endswith("accuracy") else f"{value:z.4f}"
+        if name.endswith("accuracy"):
+            return f"{value:.2%}"
+        return f"{value:z.4f}" if name in _PLAIN_FIGURES else number(value)
 
-    guess = "the mean" if "rmse" in scores else "the commonest class"
-    return [["", "Model", f"Baseline (guessing {guess})", ""]] + [
+    def title(name: str) -> str:
+        of = f" for {class_name(head.classes[head.positive])}" if name == _LEADING[1] else ""
+        return capitalised(measure_name(name)) + of
+
+    return [["", "Model", f"Baseline ({guessing(head)})", ""]] + [
         [
-            _MEASURES[name],
-            *(figure(name, value) for value in pair),
+            title(name),
+            *(figure(name, value) for value in scores[name]),
             f"{'lower' if name in LOWER_IS_BETTER else 'higher'} is better",
         ]
-        for name, pair in scores.items()
+        for name in sorted(scores, key=lambda name: name not in _LEADING)
     ]
+
+
+def threshold_rows(found: Diagnostics) -> Rows:
+    return [["Threshold", "Rows flagged", "Precision", "Recall", "F1"]] + [
+        [
+            f"{row['threshold']:g}",
+            *(percent(row[key]) for key in ("flagged", "precision", "recall")),
+            f"{row['f1']:.3f}",
+        ]
+        for row in found["thresholds"]
+    ]
+
+
+def lift_rows(found: Diagnostics) -> Rows:
+    return [["Highest-ranked rows", "Precision", "Recall", "Lift"]] + [
+        [f"{r['top']:.0%}", percent(r["precision"]), percent(r["recall"]), f"{r['lift']:.1f}×"]
+        for r in found["lift"]
+    ]
+
+
+def interval_rows(found: Diagnostics) -> Rows:
+    def row(name: str, part: Mapping[str, float]) -> list[str]:
+        means = (number(part[key]) for key in ("predicted", "true"))
+        return [name, *means, percent(part["coverage"]), number(part["width"])]
+
+    fifths = found["intervals"]["by_prediction"]
+    names = ("Lowest fifth", "Second", "Third", "Fourth", "Highest fifth")
+    return [
+        ["By prediction", "Mean predicted", "Mean true", "Coverage", "Mean width"],
+        *(row(names[part["fifth"] - 1], part) for part in fifths),
+        row("All rows", found["intervals"]),
+    ]
+
+
+def further_tables(found: Diagnostics, head: Any) -> dict[str, Rows]:
+    """What is shown after the scores, by title."""
+    tables = {}
+    if "thresholds" in found:
+        name = class_name(head.classes[head.positive])
+        tables[f"Predicting {name} where its probability reaches a threshold"] = threshold_rows(
+            found
+        )
+    if "intervals" in found:
+        tables[f"{COVERAGE:.0%} intervals"] = interval_rows(found)
+    return tables
 
 
 def missing_cells(cells: pl.Series) -> int:
@@ -66,33 +143,15 @@ def column_rows(
         cells = None if frame is None else frame[column.name]
         gaps = [] if cells is None else [f"{missing_cells(cells):,}"]
         role = roles.get(column.name)
-        details = "" if role and column.kind == "ignored" else _details(column, cells)
-        rows.append([column.name, role or column.kind, *gaps, details])
+        told = "" if role and column.kind == "ignored" else _details(column, cells)
+        rows.append([column.name, role or column.kind, *gaps, told])
     return rows
 
 
 def _details(column: Column, cells: pl.Series | None) -> str:
-    spelling, parts = column.spelling, [column.reason]
-    if column.kind == "category":
-        some = ", ".join(shortened(level, 16) for level in column.levels[:3])
-        more = ", …" * (len(column.levels) > 3)
-        parts.append(f"{counted(len(column.levels), 'level')}: {some}{more}")
-    if column.kind == "number" and column.levels[1:]:
-        parts.append(f"also {', '.join(shortened(rest, 16) for rest in column.levels[1:4])}")
-    if (
-        cells is not None
-        and cells.dtype != pl.String
-        and cells.count()
-        and column.kind in ("number", "date")
-    ):
-        ends: list[Any] = [cells.min(), cells.max()]
-        shown = (number(float(e), 6) if cells.dtype.is_numeric() else str(e) for e in ends)
-        parts.append(" to ".join(shown))
-    if column.kind == "number":
-        parts.append("decimal comma" * (spelling.decimal == ","))
-        unit = {"": "", "%": "100% is 1", ":": "in seconds"}.get(spelling.unit)
-        parts.append(f"in {spelling.unit}" if unit is None else unit)
-    if column.kind == "date":
-        parts.append(_DATE_ORDERS.get(spelling.date_order, ""))
-        parts.append(f"with {', '.join(column.calendar)}" * bool(column.calendar))
-    return "; ".join(filter(None, parts))
+    ranged = column.kind in ("number", "date")
+    if cells is None or cells.dtype == pl.String or not (ranged and cells.count()):
+        return details(column)
+    ends: list[Any] = [cells.min(), cells.max()]
+    shown = (number(float(end), 6) if cells.dtype.is_numeric() else str(end) for end in ends)
+    return details(column, " to ".join(shown))

@@ -147,6 +147,7 @@ class Probabilities(ClassScores):
     """A softmax over the classes, calibrated by temperature scaling of the members' mean."""
 
     inverse_temperature: float = 1.0
+    positive: int = 1  # of two classes, the one that precision, recall and thresholds are about
     loss_name = loss = "log_loss"
 
     def read(self, outputs: Tensor) -> Tensor:
@@ -184,14 +185,18 @@ class Probabilities(ClassScores):
         measures = super().measures(outcomes) | {"log_loss": self.loss_of(outcomes)}
         if len(self.classes) == 2:
             y, weight, _, likelihood = (array[outcomes.y >= 0] for array in outcomes)
-            chance = np.where(y, likelihood, 1 - likelihood)
-            measures["roc_auc"] = metrics.roc_auc(chance, y == 1, weight)
+            chance = np.where(y == self.positive, likelihood, 1 - likelihood)
+            ranking = metrics.Ranking.of(chance, y == self.positive, weight)
+            measures["roc_auc"] = ranking.roc_auc()
+            measures["average_precision"] = ranking.average_precision()
         return measures
 
     def check(self) -> None:
         super().check()
         if not 0 < self.inverse_temperature <= 10:
             raise ValueError(f"the inverse temperature is {self.inverse_temperature}")
+        if type(self.positive) is not int or self.positive not in (0, 1):
+            raise ValueError(f"the positive class is number {self.positive}")
 
 
 class Labels(Probabilities):

@@ -1,12 +1,19 @@
 """Weighted scores. scikit-learn's would check their input each time, at more than their cost."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 #: For each measure, the model's figure and the baseline's.
 Scores = dict[str, tuple[float, float]]
-LOWER_IS_BETTER = ("log_loss", "rmse", "mae")
+LOWER_IS_BETTER = (
+    "log_loss",
+    "rmse",
+    "mae",
+    "poisson_deviance",
+    "gamma_deviance",
+    "tweedie_deviance",
+)
 
 
 def mean(by_row: np.ndarray, weight: np.ndarray) -> Any:
@@ -27,12 +34,28 @@ def balanced_accuracy(predicted: np.ndarray, y: np.ndarray, weight: np.ndarray) 
     return float(np.mean(hits[totals > 0] / totals[totals > 0]))
 
 
-def roc_auc(chance: np.ndarray, positive: np.ndarray, weight: np.ndarray) -> float:
-    """The probability that a positive row outranks a negative one. Ties count half."""
-    # Rounding keeps ties that 1 − (1 − p) would break.
-    ranks = np.unique(chance.round(12), return_inverse=True)[1]
-    negatives, positives = (np.bincount(ranks, weight * side) for side in (~positive, positive))
-    pairs = negatives.sum() * positives.sum()
-    return (
-        float((positives * (negatives.cumsum() - negatives / 2)).sum() / pairs) if pairs else np.nan
-    )
+class Ranking(NamedTuple):
+    """The distinct probabilities, falling, and the weight of each class's rows at each."""
+
+    chances: np.ndarray
+    positives: np.ndarray
+    negatives: np.ndarray
+
+    @classmethod
+    def of(cls, chance: np.ndarray, positive: np.ndarray, weight: np.ndarray) -> "Ranking":
+        # Rounding keeps ties that 1 − (1 − p) would break.
+        distinct, ranks = np.unique(-chance.round(12), return_inverse=True)
+        return cls(-distinct, *(np.bincount(ranks, weight * on) for on in (positive, ~positive)))
+
+    def roc_auc(self) -> float:
+        """The probability that a positive row outranks a negative one. Ties count half."""
+        _, positives, negatives = self
+        pairs = negatives.sum() * positives.sum()
+        above = positives.cumsum() - positives / 2
+        return float((negatives * above).sum() / pairs) if pairs else np.nan
+
+    def average_precision(self) -> float:
+        """The mean, over the positive rows, of the precision with each one as the threshold."""
+        _, positives, negatives = self
+        precision = positives.cumsum() / (positives + negatives).cumsum()
+        return float(mean(precision, positives)) if positives.any() else np.nan

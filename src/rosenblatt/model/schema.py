@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from rosenblatt.model import description
+
 Kind = Literal["number", "category", "boolean", "date", "ignored"]
 
 #: The calendar features of a date. Those in `CALENDAR_LIMITS` are categories.
@@ -142,6 +144,12 @@ class Schema:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    def __repr__(self) -> str:
+        return description.as_text(self.columns)
+
+    def _repr_html_(self) -> str:
+        return description.as_html(self.columns)
 
     def to_json(self) -> dict[str, Any]:
         return {"columns": [asdict(column) for column in self.columns], "named": self.named}

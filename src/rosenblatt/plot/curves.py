@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from rosenblatt.inspection.wording import measure_name
 from rosenblatt.plot import style
 
 _CURVES = {
@@ -22,7 +23,8 @@ def learning_curve(model: Any, *, log: bool | None = None, ax: Axes | None = Non
     """Draw every curve that a model recorded in training.
 
     A network has its training loss, and its validation loss and score if rows were held out.
-    A perceptron has its criterion and its number of mistakes.
+    A perceptron has its criterion and its number of mistakes. A table model has its loss on
+    training and on held-out rows.
 
     Parameters
     ----------
@@ -37,22 +39,27 @@ def learning_curve(model: Any, *, log: bool | None = None, ax: Axes | None = Non
     """
     model = model[-1] if hasattr(model, "steps") else model
     recorded = {label: getattr(model, name, None) for name, label in _CURVES.items()}
-    curves = {label: c for label, c in recorded.items() if c is not None and len(c)}
+    passes, measure = None, ""
+    if (table := getattr(model, "model_", None)) and (kept := table.facts.get("curves")):
+        recorded = {"training rows": kept["training"], "held-out rows": kept["held_out"]}
+        passes, measure = kept["epochs"], measure_name(table.head.loss_name)
+    curves = {label: c for label, c in recorded.items() if c is not None and np.isfinite(c).any()}
     if not curves:
         raise ValueError(
             f"This {type(model).__name__} has no learning curve. A fitted Perceptron has one, "
-            "and so has a fitted MLP unless its solver is lbfgs."
+            "and so has a fitted table ensemble, or MLP unless its solver is lbfgs."
         )
     ax = style.axes(ax, (6.4, 4))
     handles = []
     for index, values in enumerate(curves.values()):
         look: dict[str, Any] = {"color": style.colour(index), "ls": _DASHES[index % len(_DASHES)]}
         marker = style.MARKERS[index] if len(values) <= 40 else ""
-        handles += ax.plot(np.arange(len(values)) + 1, values, marker=marker, markersize=4, **look)
+        x = np.arange(len(values)) + 1 if passes is None else passes
+        handles += ax.plot(x, values, marker=marker, markersize=4, **look)
     if log is None:
         drawn = np.concatenate(list(curves.values()))
         log = 0 < 100 * drawn.min() < drawn.max()
-    ax.set(xlabel="pass over the data", ylabel=", ".join(curves), title="Learning curve")
+    ax.set(xlabel="pass over the data", ylabel=measure or ", ".join(curves), title="Learning curve")
     ax.set_yscale("log" if log else "linear")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.grid(alpha=0.3)

@@ -1,1 +1,1 @@
-"""Scores, explanations and the HTML page. Only `figures` and `page` import Matplotlib."""
+"""The HTML page. It imports Matplotlib, so the layers above import it only when asked."""

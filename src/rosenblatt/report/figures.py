@@ -15,7 +15,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from rosenblatt.inspection.evidence import Dependence, Evidence
-from rosenblatt.inspection.wording import shortened
+from rosenblatt.inspection.wording import number
+from rosenblatt.maths.heads import Probabilities
+from rosenblatt.model.description import shortened
 from rosenblatt.model.schema import REST
 from rosenblatt.plot import style
 
@@ -35,6 +37,8 @@ _GUIDE: dict[str, Any] = {"color": "#555555", "linestyle": "--", "linewidth": 1}
 _DOTS: dict[str, Any] = {"s": 9, "alpha": 0.45, "linewidths": 0, "rasterized": True}
 _MOST_DOTS = 4000
 _MOST_CURVES = 5
+_FAR = 0.005  # of the dots, at either end
+_WIDEST_GAP = 1 / 3  # of an axis
 
 
 @contextmanager
@@ -73,43 +77,53 @@ def learning_curves(curves: Mapping[str, Sequence[float]], measure: str) -> byte
     return _svg(ax)
 
 
-def calibration(evidence: Evidence) -> bytes:
-    """With two classes, of the second one's probability; with more, of the likeliest one's."""
-    outputs, y, weight = evidence.outputs, evidence.y, evidence.weight
-    if outputs.shape[1] == 2:
-        label = shortened(evidence.head.classes[1])
+def calibration(bins: Mapping[str, Sequence[float]], head: Any) -> bytes:
+    """With two classes, of the positive one's probability; with more, of the likeliest one's."""
+    if len(head.classes) == 2:
+        label = shortened(head.classes[head.positive])
         ax = _axes(f"predicted probability of {label}", f"share that are {label}")
-        said, happened = outputs[:, 1], y == 1
     else:
         ax = _axes("probability of the predicted class", "share predicted correctly")
-        said, happened = outputs.max(axis=1), outputs.argmax(axis=1) == y
-    count = 10 if len(y) >= 500 else 5
-    bins = np.unique(np.minimum(said * count, count - 1).astype(int), return_inverse=True)[1]
-    total = np.bincount(bins, weight)
-    mean, share = (np.bincount(bins, weight * values) / total for values in (said, happened))
-    # Wilson's 95% interval, on the number of rows that the weights amount to.
-    rows, z = total**2 / np.bincount(bins, weight**2), 1.96
+    mean, share, rows = (np.array(bins[key]) for key in ("predicted", "observed", "rows"))
+    # Wilson's 95% interval.
+    z = 1.96
     middle = (share + z**2 / (2 * rows)) / (1 + z**2 / rows)
     reach = z * np.sqrt(np.abs(share * (1 - share)) / rows + (z / (2 * rows)) ** 2)
     reach /= 1 + z**2 / rows
-    ax.plot([0, 1], [0, 1], **_GUIDE)
+    ends = [min(mean.min(), (middle - reach).min()), max(mean.max(), (middle + reach).max())]
+    ax.plot(ends, ends, **_GUIDE)
     ax.vlines(mean, middle - reach, middle + reach, color=style.colour(0), alpha=0.4)
-    ax.plot(mean, share, "o-", color=style.colour(0), markersize=4)
+    ax.plot(mean, share, "o", color=style.colour(0), markersize=4)
     return _svg(ax)
+
+
+def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
+    """A few far points are drawn at the edge, so that they leave room for the rest."""
+    shown = []
+    for values in (x, y):
+        low, high = np.quantile(values, [_FAR, 1 - _FAR])
+        margin = (high - low) / 2 or np.inf
+        shown.append(values.clip(low - margin, high + margin))
+    far = (shown[0] != x) | (shown[1] != y)
+    ax.scatter(x[~far], y[~far], color=style.colour(0), **_DOTS)
+    if far.any():
+        look: dict[str, Any] = {"s": 16, "marker": "x", "linewidths": 1, "color": style.colour(5)}
+        ax.scatter(shown[0][far], shown[1][far], label="further out", **look)
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, fontsize=8)
 
 
 def predicted_and_true(evidence: Evidence, target: str) -> bytes:
     ax = _axes("predicted", f"true {shortened(target)}")
     predicted, y = evidence.outputs[:_MOST_DOTS, 0], evidence.y[:_MOST_DOTS, 0]
-    ax.scatter(predicted, y, color=style.colour(0), **_DOTS)
-    ax.axline((predicted.mean(), predicted.mean()), slope=1, **_GUIDE)
+    _scatter(ax, predicted, y)
+    ax.axline((middle := float(np.median(predicted)), middle), slope=1, **_GUIDE)
     return _svg(ax)
 
 
 def residuals(evidence: Evidence) -> bytes:
     ax = _axes("predicted", "true minus predicted")
     predicted, y = evidence.outputs[:_MOST_DOTS, 0], evidence.y[:_MOST_DOTS, 0]
-    ax.scatter(predicted, y - predicted, color=style.colour(0), **_DOTS)
+    _scatter(ax, predicted, y - predicted)
     ax.axhline(0, **_GUIDE)
     return _svg(ax)
 
@@ -129,19 +143,33 @@ def _level_names(found: Dependence) -> Sequence[str]:
     )
 
 
-def dependence(found: Dependence, evidence: Evidence, target: str) -> bytes:
-    """With many classes, those that the column moves most."""
+def dependences(found: Sequence[Dependence], head: Any, target: str) -> list[bytes]:
+    """All on one scale, so that a slight effect looks slight."""
+    every = np.concatenate([one.outputs[:, _moved(one, head)].ravel() for one in found])
+    margin = 0.06 * (np.ptp(every) or abs(every[0]) or 1.0)
+    limits = (every.min() - margin, every.max() + margin)
+    return [_dependence(one, head, target, limits) for one in found]
+
+
+def _moved(found: Dependence, head: Any) -> np.ndarray:
+    """The outputs to draw. With many classes, those that the column moves most."""
+    if head.classes is not None and len(head.classes) == 2:
+        return np.array([head.positive if isinstance(head, Probabilities) else 1])
+    return np.sort(np.argsort(-np.ptp(found.outputs, axis=0))[:_MOST_CURVES])
+
+
+def _dependence(found: Dependence, head: Any, target: str, limits: tuple[float, float]) -> bytes:
     column, feature, values, outputs = found
-    classes = evidence.head.classes
-    what = "probability" if evidence.head.loss_name == "log_loss" else "share predicted"
-    shown = np.sort(np.argsort(-np.ptp(outputs, axis=0))[:_MOST_CURVES])
+    classes, shown = head.classes, _moved(found, head)
+    what = "probability" if isinstance(head, Probabilities) else "share predicted"
     if classes is None:
         what = f"predicted {shortened(target)}"
     elif len(classes) == 2:
-        what, shown = f"{what}: {shortened(classes[1])}", np.array([1])
+        what = f"{what}: {shortened(classes[shown[0]])}"
     names, name = _level_names(found), shortened(feature.name, 40)
     discrete = bool(names)
     ax = _axes(what, "") if discrete else _axes(name, what)
+    (ax.set_xlim if discrete else ax.set_ylim)(limits)
     x = values
     if discrete:
         ax.set_yticks(values, [style.literal(shortened(level, 18)) for level in names])
@@ -152,6 +180,11 @@ def dependence(found: Dependence, evidence: Evidence, target: str) -> bytes:
         x = (values + column.spelling.utc_offset).astype("datetime64[s]")
         ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    elif len(values) > 4 and np.diff(values).max() > _WIDEST_GAP * np.ptp(values):
+        # A long tail would squash the rest against one edge, so the values are spaced evenly.
+        x, ticks = np.arange(len(values)), np.linspace(0, len(values) - 1, 5).round().astype(int)
+        ax.set_xticks(ticks, [number(value, 3) for value in values[ticks]])
+        ax.set_xlabel(style.literal(f"{name} (uneven scale)"))
     lines = []
     for at in range(len(shown)):
         points = (outputs[:, shown[at]], x) if discrete else (x, outputs[:, shown[at]])

@@ -45,6 +45,13 @@ class RawPredictor:
     def half_width(self, coverage: float) -> np.ndarray:
         raise ValueError(f"--interval needs held-out errors, which an {self.kind} does not keep.")
 
+    def intervals(
+        self, features: np.ndarray, predictions: np.ndarray, coverage: float
+    ) -> np.ndarray:
+        """Lower and upper ends, (rows, targets, 2). A ``ValueError`` if the model has none."""
+        reach = self.half_width(coverage)
+        return np.stack([predictions - reach, predictions + reach], axis=-1)
+
     @property
     def target(self) -> Column | None:
         """Only a model that was trained on a file knows its target."""

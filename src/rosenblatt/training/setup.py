@@ -128,6 +128,8 @@ def set_up(
     else:
         head = (ClassScores if options.model == "perceptron" else Probabilities)(classes)
         limits, strata, shares = None, y, np.bincount(y) / rows
+        if isinstance(head, Probabilities) and len(classes) == 2 and shares[0] < 0.5:
+            head = Probabilities(classes, positive=0)  # the rarer
     settings = choose_settings(options.effort, total_rows, len(schema.features), shares)
     settings = settings.but(**options.overrides)
     if options.model == "ensemble":
