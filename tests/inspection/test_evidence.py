@@ -4,8 +4,10 @@ import pytest
 from rosenblatt import TabularRegressor
 from rosenblatt.estimators.table_fit import from_arrays
 from rosenblatt.inspection.evidence import Evidence, Reservoir
+from rosenblatt.inspection.segments import segments
 from rosenblatt.maths.heads import Quantities
 from rosenblatt.model.schema import Column, Schema
+from rosenblatt.report import figures
 from rosenblatt.tables.predicting import RawPredictor
 
 
@@ -68,3 +70,31 @@ def test_a_sample_is_bounded_and_even():
     assert len(y) == 20_000
     assert (features[:, 0] == -y).all()
     assert features.mean() == pytest.approx(50_000, rel=0.02)
+
+
+def test_segments_divide_the_rows_and_find_where_the_errors_are():
+    column, x = (
+        Column("year", "number"),
+        np.append(np.arange(2000.0, 2100).repeat(4), [np.nan] * 30),
+    )
+    found = evidence((column,), x[:, None], lambda x: np.nan_to_num(x[:, 0]))
+    found.y = found.y + 3 * (x >= 2075)[:, None]
+    assert [(one.name, one.rows, one.loss) for one in segments(found, column)] == [
+        ("2000 to 2024", 100, 0),
+        ("2025 to 2049", 100, 0),
+        ("2050 to 2074", 100, 0),
+        ("2075 to 2099", 100, 3),
+        ("missing", 30, 0),
+    ]
+
+
+def test_dependence_plots_share_a_scale_that_outliers_do_not_set(monkeypatch):
+    rng, columns = np.random.default_rng(0), tuple(Column(name, "number") for name in "ab")
+    x = np.column_stack([rng.integers(0, 5, 2000), rng.lognormal(0, 3, 2000)])
+    x[:3, 0] = 98
+    found = evidence(columns, x, lambda x: x[:, 0] + 0.01 * np.tanh(x[:, 1]))
+    monkeypatch.setattr(figures, "_svg", lambda ax: ax)
+    strong, slight = figures.dependences(list(map(found.dependence, columns)), found.head, "y")
+    assert strong.get_ylim() == slight.get_ylim() == pytest.approx((0, 4), abs=0.3)
+    assert strong.lines[0].get_xdata().tolist() == [0, 1, 2, 3, 4]
+    assert np.ptp(np.diff(slight.lines[0].get_xdata())) == 0 and "uneven" in slight.get_xlabel()

@@ -31,7 +31,10 @@ def test_classification_matches_scikit_learn(classes):
         "accuracy": (metrics.accuracy_score, p.argmax(axis=1)),
         "balanced_accuracy": (metrics.balanced_accuracy_score, p.argmax(axis=1)),
         "log_loss": (metrics.log_loss, p),
-    } | ({"roc_auc": (metrics.roc_auc_score, p[:, 1])} if classes == 2 else {})
+    }
+    if classes == 2:
+        oracles["roc_auc"] = (metrics.roc_auc_score, p[:, 1])
+        oracles["average_precision"] = (metrics.average_precision_score, p[:, 1])
     expected = {name: f(y, given, sample_weight=weight) for name, (f, given) in oracles.items()}
     assert {name: pair[0] for name, pair in scores.items()} == pytest.approx(expected)
     assert scores["accuracy"][1] == pytest.approx(np.bincount(y, weight).max() / weight.sum())

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rosenblatt import MLPClassifier, Perceptron, datasets, plot
+from rosenblatt import MLPClassifier, Perceptron, TabularClassifier, datasets, plot
 
 
 def test_a_perceptron_shows_its_criterion_and_mistakes():
@@ -26,3 +26,14 @@ def test_a_network_shows_training_and_validation_loss():
 def test_a_model_without_a_curve_is_refused():
     with pytest.raises(ValueError, match="no learning curve"):
         plot.learning_curve(Perceptron())
+
+
+def test_a_table_model_shows_its_loss_by_pass():
+    model = TabularClassifier(effort="fast", width=16, n_members=2, random_state=0)
+    curves = model.fit(*datasets.spirals(random_state=0)).model_.facts["curves"]
+    ax = plot.learning_curve(model)
+    for line, name in zip(ax.lines, ("training", "held_out"), strict=True):
+        np.testing.assert_array_equal(line.get_data(), [curves["epochs"], curves[name]])
+    assert ax.get_ylabel() == "log loss"
+    with pytest.raises(ValueError, match="fit"):
+        plot.learning_curve(TabularClassifier())

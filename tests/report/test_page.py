@@ -30,7 +30,10 @@ class Page(HTMLParser):
 
 @pytest.mark.parametrize(
     ("target", "other", "sections"),
-    [("label", "y", ["Confusion matrix", "Calibration"]), ("y", "label", ["Residuals"])],
+    [
+        ("label", "y", ["Confusion matrix", "Calibration"]),
+        ("y", "label", ["Residuals", "Intervals"]),
+    ],
 )
 def test_the_page_is_whole_and_users_text_stays_text(tmp_path, capsys, target, other, sections):
     rng = np.random.default_rng(0)
@@ -49,6 +52,13 @@ def test_the_page_is_whole_and_users_text_stays_text(tmp_path, capsys, target, o
         assert "Warning" not in capsys.readouterr().err
         read = Page(page)
         assert not read.tags & {"script", "b", "link", "a"}
-        always = ["Scores", "Permutation importance", "Partial dependence", "Learning curves"]
+        always = [
+            "How good",
+            "Errors by segment",
+            "Scores",
+            "Permutation importance",
+            "Partial dependence",
+            "Learning curves",
+        ]
         assert {*always, *sections, "How each column was read", NAME} <= set(read.texts)
         assert {NAME, LEVEL, *(LABELS[:2] * (target == "label"))} <= set(read.plot_texts)

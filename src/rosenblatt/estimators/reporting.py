@@ -114,6 +114,7 @@ class ReportingMixin:
         from rosenblatt.inspection.verdict import Findings
 
         head, facts = self.model_.head, self.model_.facts
+        facts["reweighted"] = getattr(self, "class_weight", None) is not None
         if facts["scores"] and (head.classes is not None or head.n_outputs == 1):
             facts["diagnostics"] = source.on_sample(partial(_diagnostics, by_fold))
         for warning in Findings.of_fit(head, facts).warnings:

@@ -4,6 +4,7 @@ A classifier has ``classes`` and ``confusion``; with probabilities, ``calibratio
 classes, ``prevalence``, ``thresholds`` and ``lift``. A regressor with intervals has ``intervals``.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,11 @@ _EDGES = np.array([0.01, 0.02, 0.05, *np.arange(1, 10) / 10, 0.95, 0.99])
 _FEWEST_IN_BIN = 25
 _FEWEST_IN_TOP = 10
 _MOST_CLASSES = 30
+
+
+def is_reweighted(facts: Mapping[str, Any]) -> bool:
+    """Whether training weighted the classes, so that it did not see them in their real shares."""
+    return bool(facts.get("balanced") or facts.get("reweighted"))
 
 
 def claims_of(model: RawPredictor, features: np.ndarray, predictions: np.ndarray) -> list[Any]:

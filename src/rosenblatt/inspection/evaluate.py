@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rosenblatt.inspection.diagnostics import claims_of, diagnose
+from rosenblatt.inspection.diagnostics import claims_of, diagnose, is_reweighted
 from rosenblatt.inspection.evidence import Evidence, Reservoir
 from rosenblatt.inspection.files import batch_rows, feature_batches
 from rosenblatt.inspection.verdict import Findings
@@ -86,8 +86,8 @@ class Evaluation:
             for parts in zip(*self._claims, strict=True)
         ]
         head, facts = self.model.head, self.model.facts
-        # The guess of a balanced fit is that all classes are as common, which nobody would make.
-        guess = None if facts.get("balanced") else facts.get("guess")
+        # A balanced fit guesses that all classes are as common, which nobody would on real rows.
+        guess = None if is_reweighted(facts) else facts.get("guess")
         guesses: Any = head.by_target(np.array([guess])) if guess else [[None]] * len(outcomes)
         self.rows, self.findings = len(outcomes[0].y), dict[str, Findings]()
         self._add_notes(outcomes)

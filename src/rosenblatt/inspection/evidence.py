@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rosenblatt.inspection.diagnostics import Diagnostics, claims_of, diagnose
+from rosenblatt.inspection.diagnostics import Diagnostics, claims_of, diagnose, is_reweighted
 from rosenblatt.maths.heads import ClassScores, Head
 from rosenblatt.model.schema import CALENDAR_PARTS, Column, Feature, Schema
 from rosenblatt.model.table import TableModel
@@ -85,7 +85,7 @@ class Evidence:
 
     def diagnostics(self) -> Diagnostics:
         y, weight, claims = self.y, self.weight, None
-        if self.models[0][0].facts.get("balanced"):  # users meet the classes in their real shares
+        if is_reweighted(self.models[0][0].facts):  # users meet the classes in their real shares
             weight = weight * np.bincount(y)[y] / np.bincount(y, weight)[y]
         asked = [(model, rows) for model, rows in self.models if len(rows)]
         each = [claims_of(m, self.features[rows], self.outputs[rows])[0] for m, rows in asked]

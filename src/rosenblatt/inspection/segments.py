@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rosenblatt.inspection.evidence import Evidence
-from rosenblatt.inspection.wording import number
+from rosenblatt.inspection.wording import cell_number
 from rosenblatt.maths.heads import Outcomes, Probabilities
 from rosenblatt.maths.metrics import mean
 from rosenblatt.model.description import shortened
@@ -72,4 +72,4 @@ def _groups(column: Column, cells: np.ndarray) -> Iterator[tuple[str, np.ndarray
 def _shown(column: Column, value: Any) -> str:
     if column.kind == "date":
         return str(np.datetime64(int(value + column.spelling.utc_offset) // 86400, "D"))
-    return ("no", "yes")[int(value)] if column.kind == "boolean" else number(value)
+    return ("no", "yes")[int(value)] if column.kind == "boolean" else cell_number(value)

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rosenblatt.inspection.diagnostics import COVERAGE, Diagnostics
-from rosenblatt.inspection.segments import Segment
+from rosenblatt.inspection.diagnostics import COVERAGE, Diagnostics, is_reweighted
 from rosenblatt.inspection.wording import class_name, guessing, measure_name, number, percent
 from rosenblatt.maths.heads import Head, Probabilities
 from rosenblatt.maths.metrics import Scores
 from rosenblatt.model.description import shortened
 from rosenblatt.tables.names import counted, listed
+
+if TYPE_CHECKING:
+    from rosenblatt.inspection.segments import Segment
 
 _LEAST_AUC = 0.55
 _LEAST_GAIN = 0.02  # of the loss of guessing
@@ -24,8 +26,10 @@ _WEAK_SEGMENT = 1.5  # its loss over that of all the rows
 
 
 def balanced_note(head: Head, facts: Mapping[str, Any]) -> str:
-    if not (facts.get("balanced") and isinstance(head, Probabilities)):
+    if not (is_reweighted(facts) and isinstance(head, Probabilities)):
         return ""
+    if not facts.get("balanced"):
+        return "Training weighted the classes, so the probabilities are not their real chances."
     return (
         "Training was balanced, so the probabilities are those of a table in which every class is "
         "as common. They overstate the real chance of a rare class."
@@ -79,7 +83,7 @@ class Findings:
     def _losses(self) -> tuple[str, float, float]:
         """The name of what the model should lower, its figure, and that of guessing."""
         name = self.head.loss_name
-        if name in self.scores and not self.facts.get("balanced"):
+        if name in self.scores and not is_reweighted(self.facts):
             return measure_name(name), *self.scores[name]
         # A balanced model's loss on real rows is high by design.
         own, guess = self.scores.get("balanced_accuracy", (np.nan, np.nan))
@@ -106,14 +110,22 @@ class Findings:
     def warnings(self) -> list[str]:
         rows = "held-out rows" if self.held_out else "rows"
         # No threshold helps a model that cannot rank.
-        told = self._shortfall() or neglect_warning(self.head, self.diagnostics, rows)
-        return [told] if told else []
+        if shortfall := self._shortfall():
+            return [shortfall]
+        told = [neglect_warning(self.head, self.diagnostics, rows)]
+        name, own, guess = self._losses()
+        if self._auc and not is_reweighted(self.facts) and own > (1 + _LEAST_GAIN) * guess:
+            told.append(
+                f"The model ranks the {rows} better than chance, but its probabilities are worse "
+                f"than guessing: its {name} is {number(own)}, against {number(guess)}."
+            )
+        return list(filter(None, told))
 
     @property
     def notes(self) -> list[str]:
         return list(filter(None, [balanced_note(self.head, self.facts)]))
 
-    def verdict(self, segments: Sequence[Segment] = ()) -> dict[str, str]:
+    def verdict(self, segments: Sequence["Segment"] = ()) -> dict[str, str]:
         """A short paragraph under each of a few headings."""
         if not self.scores:
             return {
@@ -129,6 +141,15 @@ class Findings:
 
     def _quality(self) -> list[str]:
         if shortfall := self._shortfall():
+            # A noisy target, such as claims, can leave single rows unknown and still sort them.
+            fifths = self.diagnostics.get("intervals", {}).get("by_prediction", [])
+            means = [part["true"] for part in fifths]
+            if means and means == sorted(set(means)):
+                return [
+                    shortfall,
+                    f"Still, true values average {number(means[-1], 3)} in the fifth of the rows "
+                    f"that it predicts highest, and {number(means[0], 3)} in the lowest.",
+                ]
             return [shortfall]
         if (auc := self._auc) is not None:
             name = class_name(self.positive)
@@ -155,7 +176,7 @@ class Findings:
             told.append(f"On average a prediction is off by {number(self.scores['mae'][0], 3)}.")
         return told
 
-    def _scope(self, segments: Sequence[Segment]) -> list[str]:
+    def _scope(self, segments: Sequence["Segment"]) -> list[str]:
         time, source = self.facts.get("time_column"), counted(self.rows, "row")
         if not self.held_out:
             told = [f"This is measured on the {source} given, and holds for rows like them."]

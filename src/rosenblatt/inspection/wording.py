@@ -1,9 +1,7 @@
 """Scores and columns in words, the same in the terminal and in the report."""
 
 from collections.abc import Mapping
-from typing import Any
-
-import polars as pl
+from typing import TYPE_CHECKING, Any
 
 from rosenblatt.inspection.diagnostics import COVERAGE, Diagnostics
 from rosenblatt.maths.heads import Head
@@ -11,6 +9,9 @@ from rosenblatt.maths.metrics import LOWER_IS_BETTER, Scores
 from rosenblatt.model.description import details, shortened
 from rosenblatt.model.schema import Column, Schema
 from rosenblatt.tables.names import counted
+
+if TYPE_CHECKING:  # a fit on arrays does not wait for its import
+    import polars as pl
 
 _MEASURES = {
     "roc_auc": "ROC AUC",
@@ -29,6 +30,11 @@ Rows = list[list[str]]  # a header, then the body
 def number(value: float, digits: int = 4) -> str:
     """So many significant digits, or all those before the point."""
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:,.{digits}g}"
+
+
+def cell_number(value: float, digits: int = 4) -> str:
+    """A column's value. Four digits may be a year or a code, so they go without a comma."""
+    return number(value, digits).replace(",", "" if abs(value) < 10_000 else ",")
 
 
 def percent(share: float | None) -> str:
@@ -60,7 +66,8 @@ def held_out_title(facts: Mapping[str, Any]) -> str:
     """What the scores of a fit are scores of."""
     rows = counted(facts["validation_rows"], "held-out row")
     later = f"for later rows (by {facts['time_column']!r}), " if facts.get("time_column") else ""
-    return f"Score {later}on {rows}" + ", every class counting the same" * facts["balanced"]
+    balanced = ", every class counting the same" if facts.get("balanced") else ""
+    return f"Score {later}on {rows}{balanced}"
 
 
 def score_rows(scores: Scores, head: Any) -> Rows:
@@ -122,20 +129,19 @@ def further_tables(found: Diagnostics, head: Any) -> dict[str, Rows]:
     tables = {}
     if "thresholds" in found:
         name = class_name(head.classes[head.positive])
-        tables[f"Predicting {name} where its probability reaches a threshold"] = threshold_rows(
-            found
-        )
+        title = f"Predicting {name} where its probability reaches a threshold"
+        tables[title] = threshold_rows(found)
     if "intervals" in found:
         tables[f"{COVERAGE:.0%} intervals"] = interval_rows(found)
     return tables
 
 
-def missing_cells(cells: pl.Series) -> int:
+def missing_cells(cells: "pl.Series") -> int:
     return (cells.fill_nan(None) if cells.dtype.is_float() else cells).null_count()
 
 
 def column_rows(
-    schema: Schema, frame: pl.DataFrame | None, roles: Mapping[str, str]
+    schema: Schema, frame: "pl.DataFrame | None", roles: Mapping[str, str]
 ) -> list[list[str]]:
     """A header, then how each column was read; with ``frame``, also what it holds there."""
     rows = [["Column", "Read as", *(["Missing"] if frame is not None else []), "Details"]]
@@ -148,10 +154,11 @@ def column_rows(
     return rows
 
 
-def _details(column: Column, cells: pl.Series | None) -> str:
-    ranged = column.kind in ("number", "date")
-    if cells is None or cells.dtype == pl.String or not (ranged and cells.count()):
+def _details(column: Column, cells: "pl.Series | None") -> str:
+    if cells is None or column.kind not in ("number", "date") or not cells.count():
+        return details(column)
+    if not (cells.dtype.is_numeric() or cells.dtype.is_temporal()):
         return details(column)
     ends: list[Any] = [cells.min(), cells.max()]
-    shown = (number(float(end), 6) if cells.dtype.is_numeric() else str(end) for end in ends)
+    shown = (cell_number(float(end), 6) if cells.dtype.is_numeric() else str(end) for end in ends)
     return details(column, " to ".join(shown))

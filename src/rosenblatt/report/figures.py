@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from rosenblatt.inspection.evidence import Dependence, Evidence
-from rosenblatt.inspection.wording import number
+from rosenblatt.inspection.wording import cell_number
 from rosenblatt.maths.heads import Probabilities
 from rosenblatt.model.description import shortened
 from rosenblatt.model.schema import REST
@@ -183,8 +183,10 @@ def _dependence(found: Dependence, head: Any, target: str, limits: tuple[float, 
     elif len(values) > 4 and np.diff(values).max() > _WIDEST_GAP * np.ptp(values):
         # A long tail would squash the rest against one edge, so the values are spaced evenly.
         x, ticks = np.arange(len(values)), np.linspace(0, len(values) - 1, 5).round().astype(int)
-        ax.set_xticks(ticks, [number(value, 3) for value in values[ticks]])
+        ax.set_xticks(ticks, [cell_number(value, 3) for value in values[ticks]])
         ax.set_xlabel(style.literal(f"{name} (uneven scale)"))
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(5, integer=not (values % 1).any()))
     lines = []
     for at in range(len(shown)):
         points = (outputs[:, shown[at]], x) if discrete else (x, outputs[:, shown[at]])
