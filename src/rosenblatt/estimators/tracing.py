@@ -16,8 +16,8 @@ from rosenblatt.backends.cpu.runtime.memory import place
 from rosenblatt.estimators.labels import class_indices
 from rosenblatt.estimators.mlp_base import BaseMLP
 from rosenblatt.estimators.perceptron import Perceptron
-from rosenblatt.estimators.pipelines import split_pipeline
 from rosenblatt.estimators.trace_text import LayerTrace, Trace
+from rosenblatt.inspection.pipelines import split_pipeline
 from rosenblatt.maths.losses import LOSSES
 from rosenblatt.model.learning import Learner, Recipe
 from rosenblatt.model.network import Network

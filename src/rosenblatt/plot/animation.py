@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import make_pipeline
 
-from rosenblatt.estimators.pipelines import split_pipeline
+from rosenblatt.inspection.pipelines import split_pipeline
 from rosenblatt.plot.decisions import TrueLine, draw_boundary, draw_data, score_surface
 from rosenblatt.plot.plane import Columns, Plane
 

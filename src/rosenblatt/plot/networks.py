@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from rosenblatt.estimators.pipelines import split_pipeline
+from rosenblatt.inspection.pipelines import split_pipeline
 from rosenblatt.plot import style
 from rosenblatt.plot.plane import Columns, Plane
 from rosenblatt.plot.wiring import Wiring, short

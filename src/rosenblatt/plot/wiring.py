@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from rosenblatt.estimators.pipelines import split_pipeline
+from rosenblatt.inspection.pipelines import split_pipeline
 
 
 class Wiring:
