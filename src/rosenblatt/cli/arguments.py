@@ -99,11 +99,25 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="train on this Dask cluster")
 
 
-def _predict(parser: argparse.ArgumentParser) -> None:
+def _output(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", metavar="FILE", help=".csv, .tsv, .jsonl, .parquet or .xlsx; default: print")
     add("--keep", help="copy this column, such as an ID, to the output", **_COLUMNS)
+
+
+def _predict(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("--interval", type=_SHARE, metavar="0.9", help="add lower and upper, for a quantity")
+
+
+def _reasons(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--explain", type=_count(1000), metavar="N", help="add each row's N main reasons")
+
+
+def _background(parser: argparse.ArgumentParser) -> None:
+    about = "the rows that explanations compare with; default: a summary of training"
+    parser.add_argument("--background", metavar="TABLE", help=about)
 
 
 def _evaluate(parser: argparse.ArgumentParser) -> None:
@@ -185,7 +199,9 @@ def _reading(parser: argparse.ArgumentParser) -> None:
 _USING = (_model_and_table, _jobs, _typed_already, _reading)
 _COMMANDS: dict[str, tuple[Any, ...]] = {
     "fit": ("Train a model on a table.", _fit, _jobs, _typing, _reading),
-    "predict": ("Predict each row of a table.", _predict, *_USING),
+    "predict": ("Predict each row of a table.", _output, _predict, _reasons, _background, *_USING),
+    "explain": ("Show how each column moves each prediction.", _output, _background, *_USING),
+    "drift": ("Compare a table with the rows of training.", _json, *_USING),
     "evaluate": ("Score a model on rows whose answers are known.", _evaluate, _json, *_USING),
     "inspect": ("Show how a table is read, or a model.", _inspect, _json, _typing, _reading),
     "export": ("Write a model as ONNX.", _export),

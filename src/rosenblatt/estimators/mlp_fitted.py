@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rosenblatt.backends.cpu.predictor import Predictor
 from rosenblatt.backends.cpu.runtime.memory import place
+from rosenblatt.estimators.explaining import ExplainingMixin
 from rosenblatt.estimators.live import Live, checked_network
 from rosenblatt.estimators.mlp_parameters import hidden_functions
 from rosenblatt.estimators.saving import SavingMixin
@@ -36,7 +37,7 @@ def check_columns(X: Any) -> Any:
     return X
 
 
-class FittedMLP(Settings, History, SavingMixin, BaseEstimator):
+class FittedMLP(Settings, History, ExplainingMixin, SavingMixin, BaseEstimator):
     activation: Any
     coefs_: list[np.ndarray]
     intercepts_: list[np.ndarray]

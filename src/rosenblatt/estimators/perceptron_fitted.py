@@ -10,6 +10,7 @@ from sklearn.linear_model._base import SparseCoefMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rosenblatt.backends.cpu.perceptron.units import Course, Weights
+from rosenblatt.estimators.explaining import ExplainingMixin
 from rosenblatt.estimators.feature_maps import NAMED_MAPS, apply_map
 from rosenblatt.estimators.mlp_fitted import check_columns
 from rosenblatt.estimators.saving import SavingMixin
@@ -27,7 +28,7 @@ _RECORDS = (
 )
 
 
-class FittedPerceptron(ClassifierMixin, SparseCoefMixin, SavingMixin, BaseEstimator):
+class FittedPerceptron(ClassifierMixin, SparseCoefMixin, ExplainingMixin, SavingMixin, BaseEstimator):
     classes_: NDArray
     coef_: Any
     intercept_: NDArray

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from rosenblatt.backends.cpu.runtime.jit import clock
 from rosenblatt.backends.cpu.runtime.threads import thread_count
 from rosenblatt.estimators import plain, table_fit
+from rosenblatt.estimators.explaining import TableExplainingMixin
 from rosenblatt.estimators.saving import SavingMixin
 from rosenblatt.export.graph import Graph
 from rosenblatt.export.table import table_graph
@@ -74,6 +75,8 @@ _ATTRIBUTES = """
         The same for the log loss or the root mean squared error.
     schema_ : Schema
         How each column was read, and why any was left out.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the change in held-out predictions when it is shuffled.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         If the table had column names.
@@ -81,7 +84,7 @@ _ATTRIBUTES = """
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class BaseTabular(SavingMixin, BaseEstimator):
+class BaseTabular(TableExplainingMixin, SavingMixin, BaseEstimator):
     """What the classifier and the regressor share: everything but their targets."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -195,6 +198,7 @@ class BaseTabular(SavingMixin, BaseEstimator):
                 raise
         model, by_fold = assemble(source.setup, teams)
         self._adopt(model)
+        self._summarise(source, by_fold)
         return by_fold
 
     def _adopt(self, model: TableModel) -> Self:

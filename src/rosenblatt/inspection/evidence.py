@@ -28,10 +28,13 @@ class Reservoir:
         self._keys, self._rng = np.zeros(0), np.random.default_rng(0)
 
     def add(self, features: np.ndarray, *others: np.ndarray) -> None:
-        arrays = [features, *others]
+        keys, arrays = self._rng.random(len(features)), [features, *others]
+        if len(self._keys) == most_inspected(features.shape[1]):  # few of the later rows get in
+            entering = np.flatnonzero(keys < self._keys[-1])
+            keys, arrays = keys[entering], [array[entering] for array in arrays]
         if self.arrays:
             arrays = [np.concatenate(pair) for pair in zip(self.arrays, arrays, strict=True)]
-        keys = np.concatenate([self._keys, self._rng.random(len(features))])
+        keys = np.concatenate([self._keys, keys])
         kept = keys.argsort()[: most_inspected(features.shape[1])]
         self._keys, self.arrays = keys[kept], [array[kept] for array in arrays]
 

@@ -1,13 +1,14 @@
 """A saved model's predictions for the rows of a file, batch by batch."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from rosenblatt.inspection.drift import Watch
 from rosenblatt.maths.heads import Probabilities
 from rosenblatt.model.schema import Column, Schema
 from rosenblatt.tables.batches import Batch, read_batches
@@ -25,6 +26,7 @@ def feature_batches(
 
     At the end, ``notes`` gains what the user should know of the whole file.
     """
+    watch = Watch(model)
     # Batches come under the schema's names, even if training had none.
     extract, tally = Extractor(Schema(model.schema.columns)), Tally()
     size = _MOST_OUTPUTS // model.shapes[0][-1] + 1
@@ -42,7 +44,9 @@ def feature_batches(
                     f"{places(row)}, column {model.schema.names[at]!r}: the cell is empty or holds "
                     f"no finite number, and this {model.kind} cannot handle missing numbers."
                 )
+            watch.add(features)
             yield batch, features
+    notes += watch.notes(tally)
     # The batches' own notes have the odd numbers and dates, with their lines.
     said = {column.name for column in model.schema.used if column.kind in ("number", "date")}
     notes += tally_notes(Tally({key: n for key, n in tally.items() if key[0] not in said}))
@@ -68,11 +72,14 @@ class FilePredictions:
         self._batches = read_batches(path, model.schema, options, keep=keep)
         count = model.n_targets
         self._suffixes = [""] if count == 1 else [f"_{n}" for n in range(1, count + 1)]
+        #: Gives further columns from a batch's features.
+        self.further: Callable[[np.ndarray], dict[str, Any]] = lambda features: {}
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         describe = self._quantities if self.model.head.classes is None else self._classes
         for batch, features in feature_batches(self.model, self._batches, self.notes):
             columns = describe(self.model.from_features(features))
+            columns |= self.further(features)
             if taken := columns.keys() & batch.kept.columns:
                 raise ValueError(f"Cannot keep {taken.pop()!r}: the output has such a column.")
             self.rows += len(features)

@@ -79,6 +79,8 @@ class Sample(NamedTuple):
     setup: Setup
     data: Rows  # the same object throughout, since a device keeps its copy by identity
     inspected: Examples  # some held-out rows, in random order; their ids are their folds
+    uniform: np.ndarray  # the features of some of all the training rows, in random order
+    ranges: np.ndarray  # (2, features): the least and the greatest value in any of those rows
 
 
 def setup_notes(setup: Setup) -> list[str]:
@@ -163,4 +165,7 @@ def set_up(
         setup.y, setup.folds = np.concatenate([y, scored.y]), shard.fold
         setup.weight = np.concatenate([weight, scored.weights])
     held = rng.permutation(np.flatnonzero(scored.ids != NO_FOLD))
-    return Sample(setup, shard.data, scored.take(held[: most_inspected(features.shape[1])]))
+    inspected = scored.take(held[: most_inspected(features.shape[1])])
+    uniform = features[rng.choice(rows, min(rows, most_inspected(features.shape[1]) // 4), False)]
+    ranges = np.array([np.fmin.reduce(features), np.fmax.reduce(features)])
+    return Sample(setup, shard.data, inspected, uniform, ranges)

@@ -1,0 +1,126 @@
+"""What a model keeps of its training rows, for explanations and for drift: never a row itself."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rosenblatt.inspection.columns import first_features, owners
+from rosenblatt.inspection.evidence import Evidence
+from rosenblatt.inspection.sensitivity import affordable_rows, sensitivities
+from rosenblatt.model.layers import require, require_array
+from rosenblatt.model.schema import Schema
+from rosenblatt.model.table import TableModel
+from rosenblatt.tables.inference import MIN_COUNT
+from rosenblatt.tables.predicting import RawPredictor, TablePredictor
+from rosenblatt.training.setup import Sample
+
+_QUANTILES = np.array([0.01, *np.arange(1, 20) / 20, 0.99])
+_BACKGROUND_ROWS = 32
+_CANDIDATES = 8  # backgrounds, of which the one with the most typical mean prediction is kept
+_CORRELATED_ROWS = 256  # that settle how the columns of the background go together
+
+
+class Summaries(NamedTuple):
+    """Arrays run over the columns that the model uses. A date or a text is its first feature."""
+
+    rows: int  # in the sample that the shares come from
+    importances: np.ndarray  # they add up to 1, unless no column matters
+    missing: np.ndarray  # the share of missing cells
+    unseen: np.ndarray  # the share of cells in no level that new rows like these would have
+    ranges: np.ndarray  # (columns, 2), over all the rows; NaN if there was no value
+    quantiles: np.ndarray  # (columns, quantiles), of numbers or of a category's codes
+    below: np.ndarray  # (columns, 2 * quantiles): the shares of values under each, then up to each
+    background: np.ndarray  # (rows, features)
+
+    @classmethod
+    def of(cls, model: RawPredictor) -> "Summaries | None":
+        """Those that a model has stored, checked, since kernels trust the background's codes."""
+        if "summaries" not in model.facts:
+            return None
+        columns, levels = len(model.schema.used), [f.levels for f in model.schema.features]
+        try:
+            found = cls(**model.facts["summaries"])
+            count, rows = found.quantiles.shape[-1], max(len(found.background), 1)
+            shapes = [(columns,)] * 3 + [(columns, n) for n in (2, count, 2 * count)]
+            for name, shape in zip(cls._fields[1:], [*shapes, (rows, len(levels))], strict=True):
+                require_array(name, getattr(found, name), shape, np.float64)
+            codes = (found.background >= 0) & (found.background < levels)
+            usable = np.where(levels, codes, ~np.isinf(found.background))
+            require(usable.all() and found.rows > 0, "they hold impossible values")
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise ValueError(f"The model's summaries of training are damaged: {error}") from error
+        return found
+
+
+def missing_codes(schema: Schema) -> np.ndarray:
+    """For each used column, the code of its level of empty cells, or NaN."""
+    levels = [column.levels if column.kind == "category" else () for column in schema.used]
+    return np.array([own.index("") + 1 if "" in own else np.nan for own in levels])
+
+
+def counts_below(ordered: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    """In each sorted line, how many values are under each of its cuts, and then up to each."""
+    cuts = np.hstack([cuts, np.nextafter(cuts, np.inf)])
+    return np.array([line.searchsorted(own) for line, own in zip(ordered, cuts, strict=True)])
+
+
+def summarise(model: TableModel, by_fold: Mapping[int, TableModel], sample: Sample) -> dict[str, Any]:
+    """The fields of `Summaries`. ``by_fold`` has the members that held out each fold."""
+    schema, rng, uniform = model.schema, np.random.default_rng(0), sample.uniform
+    rows, tests = affordable_rows(model)
+    held = sample.inspected.take(np.isin(sample.inspected.ids, list(by_fold)))
+    held = held.take(held.ids.argsort(kind="stable")[:rows])  # each fold takes time to set up
+    if len(held.y) > 1:
+        evidence = Evidence.held_out(held, {fold: by_fold[fold] for fold in np.unique(held.ids)})
+        assert evidence is not None
+    else:
+        ones = np.ones(len(uniform[:rows]))
+        models = [(TablePredictor(model), np.arange(len(ones)))]
+        evidence = Evidence(uniform[:rows], ones, ones, models)
+
+    firsts = first_features(schema)
+    ordered = np.sort(np.ascontiguousarray(uniform.T[firsts]), axis=1)  # NaN comes last
+    present = (ordered == ordered).sum(axis=1, keepdims=True)
+    quantiles = np.take_along_axis(ordered, (_QUANTILES * present).astype(np.int64), axis=1)
+    empty = (ordered == missing_codes(schema)[:, None]).mean(axis=1)
+    unseen = np.zeros(len(firsts))
+    for at, first in enumerate(firsts):
+        if levels := schema.features[first].levels:
+            # As in Good-Turing: new rows miss the levels more often than those that chose them.
+            counts = np.bincount(ordered[at].astype(np.int64), minlength=levels)
+            fragile = MIN_COUNT * (counts[1:] <= MIN_COUNT).sum() / model.facts["rows"]
+            unseen[at] = min(counts[0] / len(uniform) + fragile, 1.0)
+
+    candidates = _backgrounds(schema, uniform, rng)
+    means = evidence.models[0][0].from_features(np.concatenate(candidates), 1)
+    means = means.reshape(*candidates.shape[:2], -1).mean(axis=1)
+    return Summaries(
+        len(uniform),
+        sensitivities(evidence, tests, rng),
+        1 - present[:, 0] / len(uniform) + empty,
+        unseen,
+        np.ascontiguousarray(sample.ranges.T[firsts]),
+        quantiles,
+        counts_below(ordered, quantiles) / np.maximum(present, 1),
+        candidates[np.abs(means - model.facts["guess"]).sum(axis=1).argmin()].copy(),
+    )._asdict()
+
+
+def _backgrounds(schema: Schema, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Made-up rows, (candidates, rows, features), from a Gaussian copula of the columns.
+
+    Each column takes evenly spaced quantiles. They are dealt out by random sums of the real rows'
+    ranks, which are correlated as those ranks are, without any matrix of columns by columns.
+    """
+    firsts, column_of, count = first_features(schema), owners(schema), _BACKGROUND_ROWS
+    cells = np.fmin(features[: 4 * _CORRELATED_ROWS].T[firsts], np.finfo(float).max)  # no NaN
+    # The features of a date stay together, since they come from the same row.
+    places = ((np.arange(count) + 0.5) * cells.shape[1] / count).astype(np.int64)
+    quantiles = features[cells.argsort(axis=1)[column_of][:, places].T, np.arange(len(column_of))]
+    ranks = cells[:, :_CORRELATED_ROWS].argsort(axis=1).argsort(axis=1)
+    # Jitter keeps even columns that always agree from coming together as a real row.
+    sums = (ranks - ranks.mean()) @ rng.standard_normal((ranks.shape[1], _CANDIDATES * count))
+    sums += 0.15 * sums.std() * rng.standard_normal(sums.shape)
+    dealt = sums.reshape(len(firsts), _CANDIDATES, count).argsort(axis=2).argsort(axis=2)
+    return quantiles[dealt[column_of].transpose(1, 2, 0), np.arange(len(column_of))]
