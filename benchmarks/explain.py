@@ -9,14 +9,13 @@ import argparse
 import json
 import math
 import tempfile
-import time
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
-from timing import Result, race
+from timing import Result, race, seconds
 
 from rosenblatt import TabularClassifier, TabularRegressor
 from rosenblatt.inspection.columns import of_every_column, owners
@@ -76,32 +75,26 @@ def speed(folder, entry):
             "CatBoost": lambda: peer.get_feature_importance(pool, type="ShapValues"),
         }
     )
-    detail = ", ".join(f"{name} {seconds:.2f} s" for name, seconds in times.items())
+    detail = ", ".join(f"{name} {taken:.2f} s" for name, taken in times.items())
     return Result(entry["name"], 1, times["ours"] / times["CatBoost"], "×", detail, at_most=True)
 
 
 def summaries(folder, entry):
-    """In processor time, at the least effort, where the share is greatest."""
+    """On one thread and at the least effort, where the share is greatest."""
     model, train, y, _ = split(folder, entry)
-    summarise, spent = model._summarise, []
-
-    def timed(*arguments):
-        started = time.process_time()
-        summarise(*arguments)
-        spent.append(time.process_time() - started)
-
-    model.set_params(effort="fast", n_jobs=1).fit(train[:200], y[:200])  # loads the kernels
-    model._summarise, started = timed, time.process_time()
-    model.fit(train, y)
-    whole = time.process_time() - started
-    detail = f"{spent[0]:.3f} of {whole:.2f} s, {train.shape[1]} columns"
-    return Result(entry["name"], 5, 100 * spent[0] / whole, "%", detail, at_most=True)
+    summarise, spent, whole = model._summarise, [], []
+    model._summarise = lambda *arguments: spent.append(seconds(lambda: summarise(*arguments)))
+    model.set_params(effort="fast", n_jobs=1)
+    while len(whole) < 2 or sum(whole) < 2:
+        whole.append(seconds(lambda: model.fit(train, y)))
+    detail = f"{min(spent):.3f} of {min(whole):.2f} s, {train.shape[1]} columns"
+    return Result(entry["name"], 5, 100 * min(spent) / min(whole), "%", detail, at_most=True)
 
 
 def drift(folder, entry):
     model, train, y, test = split(folder, entry)
-    frame = model.set_params(effort="fast", width=16, depth=1, time_limit=0.5).fit(train, y)
-    found = frame.drift(test).filter("drifted").select("column", "finding").rows()
+    model.set_params(effort="fast", width=16, depth=1, time_limit=0.3).fit(train, y)
+    found = model.drift(test).filter("drifted").select("column", "finding").rows()
     return Result(entry["name"], 0, len(found), "alarms", str(found[:3]), at_most=True)
 
 

@@ -1,7 +1,8 @@
 """Permutation importance on a budget that is small beside the work of the fit."""
 
 import heapq
-from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,10 @@ from rosenblatt.model.table import TableModel
 
 # Rows to predict for each that a member saw in training. A step of training costs more than three
 # predictions, and a fold has a few members at most.
-_SHARE = 0.04
+_SHARE = 0.035
 _MOST_WORK = 1e10  # multiply-adds of one member, which matters where a GPU did the training
-_ROWS = (32, 1000)  # in one test
-_FEWEST_TESTS = 64
+_FEWEST_ROWS, _MOST_ROWS = 32, 1000  # in one test
+_FEWEST_TESTS = 128  # which can single out a dozen columns among thousands
 
 
 def affordable_rows(model: TableModel) -> tuple[int, int]:
@@ -22,43 +23,59 @@ def affordable_rows(model: TableModel) -> tuple[int, int]:
     epochs = max(model.facts["curves"].get("epochs") or [1])
     most = _MOST_WORK / max(member.row_work for member in model.members)
     budget = min(_SHARE * epochs * model.facts["rows"], most)
-    rows = int(np.clip(budget / len(model.schema.used), *_ROWS))
+    columns = len(model.schema.used)
+    fewest = _FEWEST_ROWS // (2 if columns > _FEWEST_TESTS // 2 else 1)
+    rows = int(np.clip(budget / columns, fewest, _MOST_ROWS))
     return rows, max(_FEWEST_TESTS, int(budget / rows) + 1)
 
 
-def sensitivities(evidence: Evidence, tests: int, rng: np.random.Generator) -> np.ndarray:
-    """For each used column, its share of the mean squared change that shuffling makes.
+class _Group(NamedTuple):
+    """Columns from ``first`` to ``end``, with the predictions before and after their shuffle."""
+
+    priority: float  # minus the squared change, since a heap gives the least first
+    first: int
+    end: int
+    root: int  # the columns from here to ``first`` are shuffled in both predictions
+    before: np.ndarray
+    after: np.ndarray
+
+
+def sensitivities(evidence: Evidence, tests: int) -> np.ndarray:
+    """For each used column, its share of the mean squared change that shuffling it makes.
 
     That is what a shuffle adds to the squared error of a model that is right. Unlike the error
     itself, it has no noise from the targets, so a few rows show it.
 
     With fewer tests than columns, they are shuffled in groups, and the group that matters most is
-    halved until the tests run out. The columns that are still together share their group's change.
+    halved until the tests run out. Columns that are still together share their group's change.
     """
-    used, column_of = evidence.schema.used, owners(evidence.schema)
-    # Each row takes the cells of the next, so that all cells are used and none stays in place.
-    others = np.roll(evidence.features, 1, axis=0)
-
-    def tested(first: int, end: int) -> tuple[float, int, int]:
-        at = slice(*column_of.searchsorted([first, end]))
-        changed = evidence.features.copy()
-        changed[:, at] = others[:, at]
-        moved = (evidence.predict(changed) - evidence.outputs) / scale
-        return -float(evidence.weight @ (moved**2).sum(axis=1)), first, end
-
+    n_columns, column_of = len(evidence.schema.used), owners(evidence.schema)
     scale = getattr(evidence.head, "scale", 1.0)  # so that each target counts alike
-    count = len(used) if tests >= len(used) else tests // 3
-    edges = np.linspace(0, len(used), count + 1).round().astype(int).tolist()
-    groups, alone = sorted(map(tested, edges, edges[1:])), []
+    others = np.roll(evidence.features, 1, axis=0)  # the rows are in random order already
+
+    def shuffled(first: int, end: int) -> np.ndarray:
+        changed, at = evidence.features.copy(), slice(*column_of.searchsorted([first, end]))
+        changed[:, at] = others[:, at]
+        return evidence.predict(changed)
+
+    def group(first: int, end: int, root: int, before: np.ndarray, after: np.ndarray) -> _Group:
+        change = evidence.weight @ (((after - before) / scale) ** 2).sum(axis=1)
+        return _Group(-change, first, end, root, before, after)
+
+    count = n_columns if tests >= n_columns else tests // 4
+    edges = np.linspace(0, n_columns, count + 1).round().astype(int).tolist()
+    groups = sorted(group(a, b, a, evidence.outputs, shuffled(a, b)) for a, b in pairwise(edges))
+    alone = []
     while groups and count < tests:
-        _, first, end = group = heapq.heappop(groups)
+        _, first, end, root, before, after = greatest = heapq.heappop(groups)
         if end - first == 1:
-            alone.append(group)
+            alone.append(greatest)
             continue
-        middle, count = (first + end) // 2, count + 2
-        heapq.heappush(groups, tested(first, middle))
-        heapq.heappush(groups, tested(middle, end))
-    changes = np.zeros(len(used))
-    for change, first, end in alone + groups:
-        changes[first:end] = abs(change) / (end - first)
+        middle, count = (first + end) // 2, count + 1
+        halfway = shuffled(root, middle)
+        heapq.heappush(groups, group(first, middle, root, before, halfway))
+        heapq.heappush(groups, group(middle, end, root, halfway, after))
+    changes = np.zeros(n_columns)
+    for priority, first, end, *_ in alone + groups:
+        changes[first:end] = abs(priority) / (end - first)
     return changes / (changes.sum() or 1.0)

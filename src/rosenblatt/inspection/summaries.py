@@ -16,9 +16,9 @@ from rosenblatt.tables.predicting import RawPredictor, TablePredictor
 from rosenblatt.training.setup import Sample
 
 _QUANTILES = np.array([0.01, *np.arange(1, 20) / 20, 0.99])
-_BACKGROUND_ROWS = 32
-_CANDIDATES = 8  # backgrounds, of which the one with the most typical mean prediction is kept
-_CORRELATED_ROWS = 256  # that settle how the columns of the background go together
+_BACKGROUND_ROWS = 24  # an explanation's time grows with these
+_CANDIDATES = 6  # backgrounds, of which the one with the most typical mean prediction is kept
+_CORRELATED_ROWS = 96  # that settle how the columns of the background go together
 
 
 class Summaries(NamedTuple):
@@ -92,12 +92,12 @@ def summarise(model: TableModel, by_fold: Mapping[int, TableModel], sample: Samp
             fragile = MIN_COUNT * (counts[1:] <= MIN_COUNT).sum() / model.facts["rows"]
             unseen[at] = min(counts[0] / len(uniform) + fragile, 1.0)
 
-    candidates = _backgrounds(schema, uniform, rng)
+    candidates = _backgrounds(schema, uniform, ordered, rng)
     means = evidence.models[0][0].from_features(np.concatenate(candidates), 1)
     means = means.reshape(*candidates.shape[:2], -1).mean(axis=1)
     return Summaries(
         len(uniform),
-        sensitivities(evidence, tests, rng),
+        sensitivities(evidence, tests),
         1 - present[:, 0] / len(uniform) + empty,
         unseen,
         np.ascontiguousarray(sample.ranges.T[firsts]),
@@ -107,20 +107,26 @@ def summarise(model: TableModel, by_fold: Mapping[int, TableModel], sample: Samp
     )._asdict()
 
 
-def _backgrounds(schema: Schema, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _backgrounds(
+    schema: Schema, features: np.ndarray, ordered: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     """Made-up rows, (candidates, rows, features), from a Gaussian copula of the columns.
 
     Each column takes evenly spaced quantiles. They are dealt out by random sums of the real rows'
     ranks, which are correlated as those ranks are, without any matrix of columns by columns.
     """
     firsts, column_of, count = first_features(schema), owners(schema), _BACKGROUND_ROWS
-    cells = np.fmin(features[: 4 * _CORRELATED_ROWS].T[firsts], np.finfo(float).max)  # no NaN
-    # The features of a date stay together, since they come from the same row.
-    places = ((np.arange(count) + 0.5) * cells.shape[1] / count).astype(np.int64)
-    quantiles = features[cells.argsort(axis=1)[column_of][:, places].T, np.arange(len(column_of))]
-    ranks = cells[:, :_CORRELATED_ROWS].argsort(axis=1).argsort(axis=1)
+    places = ((np.arange(count) + 0.5) * len(features) / count).astype(np.int64)
+    quantiles = ordered[:, places][column_of]
+    for at in np.flatnonzero(np.bincount(column_of) > 1):  # a date's features stay together
+        rows = features[:, firsts[at]].argsort()[places]
+        quantiles[column_of == at] = features[rows][:, column_of == at].T
+    ranks = sum(np.hsplit(counts_below(ordered, features[:_CORRELATED_ROWS].T[firsts]), 2))
+    ranks = ranks - np.mean(ranks, axis=1, keepdims=True)
+    sums = ranks @ rng.standard_normal((ranks.shape[1], _CANDIDATES * count))
     # Jitter keeps even columns that always agree from coming together as a real row.
-    sums = (ranks - ranks.mean()) @ rng.standard_normal((ranks.shape[1], _CANDIDATES * count))
-    sums += 0.15 * sums.std() * rng.standard_normal(sums.shape)
-    dealt = sums.reshape(len(firsts), _CANDIDATES, count).argsort(axis=2).argsort(axis=2)
-    return quantiles[dealt[column_of].transpose(1, 2, 0), np.arange(len(column_of))]
+    sums += 0.5 * (sums.std(axis=1, keepdims=True) + 1) * rng.random(sums.shape)
+    order = sums.reshape(len(firsts), _CANDIDATES, count).argsort(axis=2)[column_of]
+    dealt = np.empty(order.shape)
+    np.put_along_axis(dealt, order, quantiles[:, None], axis=2)
+    return dealt.transpose(1, 2, 0)

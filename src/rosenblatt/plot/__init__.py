@@ -7,12 +7,14 @@ the animation. Where the data has more than two columns, ``columns`` chooses the
 from rosenblatt.plot.animation import animate
 from rosenblatt.plot.curves import learning_curve
 from rosenblatt.plot.decisions import decision_boundary, decision_regions, scatter
+from rosenblatt.plot.explanations import explanation
 from rosenblatt.plot.networks import hidden_units, network
 
 __all__ = [
     "animate",
     "decision_boundary",
     "decision_regions",
+    "explanation",
     "hidden_units",
     "learning_curve",
     "network",
