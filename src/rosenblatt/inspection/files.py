@@ -1,13 +1,14 @@
 """A saved model's predictions for the rows of a file, batch by batch."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from rosenblatt.inspection.drift import Watch
 from rosenblatt.inspection.thresholds import Decisions
 from rosenblatt.maths.heads import Probabilities
 from rosenblatt.model.schema import Column, Schema
@@ -30,6 +31,7 @@ def feature_batches(
 
     At the end, ``notes`` gains what the user should know of the whole file.
     """
+    watch = Watch(model)
     # Batches come under the schema's names, even if training had none.
     extract, tally = Extractor(Schema(model.schema.columns)), Tally()
     size = batch_rows(model)
@@ -47,7 +49,9 @@ def feature_batches(
                     f"{places(row)}, column {model.schema.names[at]!r}: the cell is empty or holds "
                     f"no finite number, and this {model.kind} cannot handle missing numbers."
                 )
+            watch.add(features)
             yield batch, features
+    notes += watch.notes(tally)
     # The batches' own notes have the odd numbers and dates, with their lines.
     said = {column.name for column in model.schema.used if column.kind in ("number", "date")}
     notes += tally_notes(Tally({key: n for key, n in tally.items() if key[0] not in said}))
@@ -71,19 +75,23 @@ class FilePredictions:
         self.model, self.as_text, self.rows = model, as_text, 0
         self.notes: list[str] = []
         self._reach = None if interval is None else model.half_width(interval)
-        self.decide = Decisions(model, threshold)
+        self._decide = Decisions(model, threshold)
         self._batches = read_batches(path, model.schema, options, keep=keep)
         count = model.n_targets
         self._suffixes = [""] if count == 1 else [f"_{n}" for n in range(1, count + 1)]
+        #: Gives further columns from a batch's features.
+        self.further: Callable[[np.ndarray], dict[str, Any]] = lambda features: {}
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         describe = self._quantities if self.model.head.classes is None else self._classes
         for batch, features in feature_batches(self.model, self._batches, self.notes):
             columns = describe(self.model.from_features(features))
+            columns |= self.further(features)
             if taken := columns.keys() & batch.kept.columns:
                 raise ValueError(f"Cannot keep {taken.pop()!r}: the output has such a column.")
             self.rows += len(features)
             yield pl.DataFrame({column.name: column for column in batch.kept} | columns)
+        self.notes += self._decide.notes()
 
     def _quantities(self, outputs: np.ndarray) -> dict[str, Any]:
         parts = {"prediction": outputs}
@@ -101,7 +109,7 @@ class FilePredictions:
         if self.as_text and labels.dtype == pl.String:
             labels = labels.cast(pl.Enum(labels))  # the writer checks each for a formula only once
         columns: dict[str, Any] = {
-            f"prediction{suffix}": labels.gather(self.decide(part))
+            f"prediction{suffix}": labels.gather(self._decide(part))
             for suffix, part in zip(suffixes, head.by_target(outputs), strict=True)
         }
         if isinstance(head, Probabilities):
