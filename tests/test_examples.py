@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import nbformat
@@ -6,7 +7,8 @@ from nbclient import NotebookClient
 
 
 @pytest.mark.parametrize(
-    ("name", "result"), [("perceptron", "Converged: True"), ("mlp", "of all 1,024 rows")]
+    ("name", "result"),
+    [("perceptron", "Converged: True"), ("mlp", "of all 1,024 rows"), ("table", "agrees: True")],
 )
 def test_the_notebook_runs_without_a_warning(name, result, tmp_path):
     notebook = nbformat.read(Path(__file__).parents[1] / "examples" / f"{name}.ipynb", 4)
@@ -15,4 +17,5 @@ def test_the_notebook_runs_without_a_warning(name, result, tmp_path):
     printed = "".join(output.get("text", "") for output in outputs)
     assert result in printed and "Warning" not in printed
     shown = {kind for output in outputs for kind in output.get("data", {})}
-    assert {"image/png", "text/html", "text/markdown"} <= shown
+    assert {"image/png", "text/html"} <= shown
+    assert re.search(r"Training █+ 100%", printed) if name == "table" else "text/markdown" in shown

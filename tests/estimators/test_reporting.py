@@ -1,7 +1,9 @@
 import pickle
+import re
 import subprocess
 import sys
 from html import unescape
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -104,6 +106,15 @@ def test_a_loaded_model_reports_without_rows(model, tmp_path):
     assert page == model.report().html
     for part in ("Predicting price", "How good", "Highest fifth", "Learning curves"):
         assert part in page
+    assert f"size</th><td>{model.feature_importances_[0]:.1%}" in page
+
+
+@pytest.mark.parametrize("name", ["command", "tabular-classifier", "tabular-regressor", "targets"])
+def test_a_model_of_the_first_format_has_a_report(name):
+    old = load(Path(__file__).parents[1] / "data" / "format-1" / f"{name}.safetensors")
+    report = old.report()
+    assert "How each column was read" in report.html
+    assert report.verdict["How good"] and not re.search(r"\bnan\b", repr(report))
 
 
 def test_fitting_and_predicting_leave_the_report_unimported():

@@ -53,7 +53,7 @@ def test_a_score_in_time_is_said_to_be_for_later_rows():
 
 
 def test_the_words_follow_the_loss():
-    head = SimpleNamespace(classes=None, loss_name="poisson_deviance")
+    head = SimpleNamespace(classes=None, score_name="r2", loss_name="poisson_deviance")
     scores = {"rmse": (9.99, 10), "poisson_deviance": (0.75, 1.0)}
     told = findings(head, scores).verdict()["How good"]
     assert "Poisson deviance is 0.75, which is 25% less" in told

@@ -28,14 +28,11 @@ if TYPE_CHECKING:
 
 
 class ReportingMixin:
-    """The estimator supplies ``model_``, and calls `_review` at the end of a fit."""
+    """The estimator supplies ``_fitted``, and calls `_review` at the end of a fit."""
 
+    _fitted: Any
     n_jobs: int | None
     strict: bool
-
-    @property
-    def model_(self) -> TableModel:
-        raise NotImplementedError
 
     def evaluate(
         self, X: Any, y: Any, sample_weight: Any = None, *, positive: Any = None
@@ -67,9 +64,9 @@ class ReportingMixin:
     ) -> "Report":
         """A page on how good the model is, and on what it has learnt.
 
-        Without rows it has what the model keeps of its held-out rows: the verdict, scores and
-        tables. With rows that it never trained on, given as to `evaluate`, it adds errors by
-        segment, importance and dependence.
+        Without rows it has what the model keeps of its held-out rows: the verdict, scores,
+        tables and importances. With rows that it never trained on, given as to `evaluate`, it adds
+        errors by segment, residuals and dependence.
 
         Returns
         -------
@@ -79,7 +76,7 @@ class ReportingMixin:
         from rosenblatt.report.page import Report
 
         if X is None and y is None and sample_weight is None and positive is None:
-            return Report.of_model(self.model_)
+            return Report.of_model(self._fitted())
         if X is None or y is None:
             raise ValueError("Give both X and y, or no argument for a report of the held-out rows.")
         return Report.of_evaluation(self._evaluation(X, y, sample_weight, positive, True))
@@ -90,7 +87,7 @@ class ReportingMixin:
         from rosenblatt.inspection.evaluate import evaluate_table
         from rosenblatt.inspection.thresholds import choose_positive
 
-        model = TablePredictor(self.model_, type(self).__name__, self.n_jobs)
+        model = TablePredictor(self._fitted().model, type(self).__name__, self.n_jobs)
         model.head = choose_positive(model.head, positive)
         X, y, weight = split_named(X, y, weight)
         for note in inputs.misaligned(X, {"y": y, "sample_weight": weight}):
@@ -113,7 +110,7 @@ class ReportingMixin:
         """Keep what the held-out rows show of the new model, and warn of what is wrong with it."""
         from rosenblatt.inspection.verdict import Findings
 
-        head, facts = self.model_.head, self.model_.facts
+        head, facts = self._fitted().head, self._fitted().facts
         facts["reweighted"] = getattr(self, "class_weight", None) is not None
         if facts["scores"] and (head.classes is not None or head.n_outputs == 1):
             facts["diagnostics"] = source.on_sample(partial(_diagnostics, by_fold))

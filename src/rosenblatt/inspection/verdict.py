@@ -162,6 +162,9 @@ class Findings:
                 for row in self.diagnostics.get("lift", [])
                 if row["top"] == 0.1
             ]
+        score, by_guessing = self.scores.get(self.head.score_name, (np.nan, np.nan))
+        if np.isnan(by_guessing) and not np.isnan(score):  # an early file may lack the baseline
+            return [f"The model's {measure_name(self.head.score_name)} is {score:.3f}."]
         name, own, guess = self._losses()
         told = []
         if "accuracy" in self.scores:

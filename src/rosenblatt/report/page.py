@@ -5,6 +5,7 @@ from importlib import resources
 
 from rosenblatt.inspection.evaluate import Evaluation
 from rosenblatt.inspection.evidence import Evidence
+from rosenblatt.inspection.summaries import Summaries
 from rosenblatt.inspection.verdict import Findings
 from rosenblatt.inspection.wording import column_rows
 from rosenblatt.model.atomic import replacing
@@ -14,6 +15,7 @@ from rosenblatt.report.markup import Html, element
 from rosenblatt.report.sections import Contents
 from rosenblatt.tables.names import counted
 from rosenblatt.tables.parts import Labelled
+from rosenblatt.tables.predicting import RawPredictor
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
@@ -45,9 +47,13 @@ class Report:
         self.html = "<!doctype html>\n" + element("html", head, body, lang="en")
 
     @classmethod
-    def of_model(cls, model: TableModel) -> "Report":
+    def of_model(cls, model: RawPredictor) -> "Report":
         """From what a model keeps of its fit."""
-        return cls(_of_fit(model, ""))
+        contents = _of_fit(model, "")
+        if summaries := Summaries.of(model):
+            names = (column.name for column in model.schema.used)
+            contents.importances = dict(zip(names, summaries.importances, strict=True))
+        return cls(contents)
 
     @classmethod
     def of_training(
@@ -87,7 +93,7 @@ def _origin(rows: int, name: str) -> str:
     return counted(rows, "row") + f" of {name}" * bool(name)
 
 
-def _of_fit(model: TableModel, name: str) -> Contents:
+def _of_fit(model: TableModel | RawPredictor, name: str) -> Contents:
     facts = model.facts
     target = facts["target"]["columns"][0]["name"] if "target" in facts else "y"
     return Contents(

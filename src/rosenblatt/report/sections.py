@@ -33,6 +33,7 @@ class Contents:
     columns: Rows
     notes: list[str]
     evidence: Evidence | None = None
+    importances: Mapping[str, float] | None = None  # that the model keeps, for want of evidence
 
     @cached_property
     def _ranked(self) -> list[Importance]:
@@ -67,6 +68,8 @@ class Contents:
         yield from self._by_segment()
         if self.evidence:
             yield from self._explanations(self.evidence)
+        elif self.importances:
+            yield from _kept_importances(self.importances)
         if (curves := self.findings.facts.get("curves")) and curves["epochs"]:
             yield element("h2", "Learning curves")
             caption = "The training curve is the mean since the point before, so it lags behind."
@@ -208,9 +211,23 @@ def _confusion(confusion: Mapping[str, Any], classes: np.ndarray) -> Html:
     return table([["True ↓ Predicted →", *names], *rows], "confusion")
 
 
+def _kept_importances(shares: Mapping[str, float]) -> Iterator[Html]:
+    ranked = sorted(shares.items(), key=lambda pair: -pair[1])[:_MOST_BARS]
+    yield element("h2", "Importance")
+    yield element(
+        "p", "Each leading column's share of the change in predictions when it is shuffled."
+    )
+    rows = ([name, percent(share), _bar(share, ranked[0][1])] for name, share in ranked)
+    yield table([["Column", "Share", ""], *rows], "importance")
+
+
+def _bar(value: float, greatest: float) -> Html:
+    width = value / greatest if value > 0 else 0
+    return element("td", element("div", class_="bar", style=f"width:{width:.1%}"))
+
+
 def _bars(ranked: Sequence[Importance]) -> Iterator[list[str]]:
     digits = max(0, 3 - int(np.floor(np.log10(abs(ranked[0].rise) or 1.0))))
     for column, rise, deviation in ranked:
-        share = rise / ranked[0].rise if rise > 0 else 0
-        bar = element("td", element("div", class_="bar", style=f"width:{share:.1%}"))
+        bar = _bar(rise, ranked[0].rise)
         yield [column.name, f"{rise:z,.{digits}f} ± {deviation:,.{digits}f}", bar]
