@@ -171,8 +171,9 @@ class Findings:
             right, by_guess = map(percent, self.scores["accuracy"])
             told.append(f"The model is right for {right} of rows, and guessing for {by_guess}.")
         if guess > 0:
+            whose = "Its" if told else "The model's"
             told.append(
-                f"{'Its' if told else 'The model’s'} {name} is {number(own)}, which is "
+                f"{whose} {name} is {number(own)}, which is "
                 f"{1 - own / guess:.0%} less than the {number(guess)} of {guessing(self.head)}."
             )
         if "mae" in self.scores and self.head.loss_name != "mae":
