@@ -35,7 +35,7 @@ def test_predict_adds_the_largest_values_as_reasons(command, regressor, monkeypa
 
 
 def test_an_mlp_needs_a_background(command, houses):
-    model = rosenblatt.MLPRegressor(4, solver="lbfgs", tol=1e9, random_state=0)
+    model = rosenblatt.MLPRegressor(solver="lbfgs", tol=1e9, random_state=0)
     model.fit(houses["area", "noise"], houses["price"]).save("mlp.safetensors")
     assert "Give a background" in command.refusal("explain mlp.safetensors new.csv")
     assert "no summaries" in command.refusal("drift mlp.safetensors new.csv")

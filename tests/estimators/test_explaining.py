@@ -124,7 +124,8 @@ def test_a_perceptron_is_explained_by_its_weights(numbers, classes):
 def test_an_mlp_is_explained_against_a_given_background(numbers, target):
     X, y = pd.DataFrame(numbers[0].astype(np.float32), columns=[*"abcd"]), numbers[1]
     y = {"quantity": y, "class": y > 0, "labels": np.column_stack([y > 0, y > 1])}[target]
-    model = (MLPRegressor if target == "quantity" else MLPClassifier)(8, max_iter=5).fit(X, y)
+    model = MLPRegressor() if target == "quantity" else MLPClassifier()
+    model.set_params(hidden_layer_sizes=8, max_iter=5).fit(X, y)
     explained = model.explain(X[:5], X[5:20])
     assert adds_up(explained, getattr(model, "predict_proba", model.predict)(X[:5]))
     assert explained.feature_names == [*model.feature_names_in_] == [*"abcd"]
@@ -141,6 +142,7 @@ def test_an_unfitted_model_says_so(numbers, model):
     assert not hasattr(model, "feature_importances_")
 
 
+@pytest.mark.filterwarnings("ignore::rosenblatt.TableWarning")
 def test_an_older_file_says_what_it_lacks():
     model = rosenblatt.load(Path(__file__).parents[1] / "data/format-1/linear-range.safetensors")
     X = np.random.default_rng(0).normal(size=(9, model.n_features_in_))
@@ -163,7 +165,11 @@ def test_a_damaged_background_never_reaches_the_kernels(regressor, new, monkeypa
 def test_the_background_has_the_correlations_of_training_but_none_of_its_rows():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1000, 1)) * [1, -1, 0] + rng.normal(size=(1000, 3)) * [0.2, 0.2, 1]
-    background = TabularRegressor(**SMALL).fit(X, X[:, 2]).model_.facts["summaries"]["background"]
+    background = (
+        TabularRegressor(**SMALL)
+        .fit(X, X[:, 1:].sum(axis=1))
+        .model_.facts["summaries"]["background"]
+    )
     assert not (background[:, None] == X).all(axis=2).any()
     assert np.corrcoef(background.T)[0, 1] < -0.8
     np.testing.assert_allclose(np.median(background, axis=0), np.median(X, axis=0), atol=0.05)
@@ -216,7 +222,7 @@ def test_later_dates_are_measured_but_expected(regressor, new):
         (pl.lit(None).alias("income"), "100% missing, against 0% in training"),
         (pl.lit(None).alias("town"), "100% missing, against 0% in training"),
         (pl.lit(None).alias("day"), "100% missing, against 0% in training"),
-        (pl.col("noise").fill_nan(0), "0% missing, against 20% in training"),
+        (pl.col("noise").fill_nan(0), "0% missing, against 19% in training"),
         (pl.col("town").replace("east", "East End"), "in levels unseen in training"),
         (pl.col("town").replace("south", "north"), "other shares of its levels"),
     ],

@@ -37,9 +37,11 @@ def exact(model, rows, background):
     return values
 
 
-def error(model, rows, background):
+def error(model, rows, background, tolerance=None):
     truth = exact(model, rows, background)
-    return np.abs(Shapley(model, background)(rows, 2) - truth).sum() / np.abs(truth).sum()
+    return (
+        np.abs(Shapley(model, background, tolerance)(rows, 2) - truth).sum() / np.abs(truth).sum()
+    )
 
 
 @pytest.fixture
@@ -68,6 +70,23 @@ def test_an_ensemble_is_within_a_tenth_of_brute_force(X, kind):
     shares = np.linspace(0.0, 1.0, len(model.members))
     predictor = TablePredictor(replace(model, shares=shares / shares.sum()))
     assert 0 < error(predictor, X[:6], X[6:30]) < 0.1
+
+
+def test_strong_interactions_get_more_walks(X):
+    steep = Formula(lambda x: np.tanh(3 * x[:5].sum(axis=0) * x[5:].sum(axis=0)), 10)
+    counts = [
+        sum(map(len, Shapley(model, X[6:30])._walks))
+        for model in (steep, Formula(lambda x: x.sum(axis=0), 10))
+    ]
+    assert counts[0] > 5 * counts[1]
+    assert error(steep, X[:6], X[6:30]) < 0.1
+
+
+def test_a_smaller_tolerance_is_met(X):
+    model = Formula(lambda x: np.tanh(x.sum(axis=0)), 10)
+    assert error(model, X[:6], X[6:30], 0.015) < 0.025 < error(model, X[:6], X[6:30])
+    with pytest.raises(ValueError, match="tolerance must be from"):
+        Shapley(model, X, 0)
 
 
 def test_a_large_background_is_sampled_but_gives_its_whole_mean(X):

@@ -118,6 +118,8 @@ def _reasons(parser: argparse.ArgumentParser) -> None:
 def _background(parser: argparse.ArgumentParser) -> None:
     about = "the rows that explanations compare with; default: a summary of training"
     parser.add_argument("--background", metavar="TABLE", help=about)
+    about = "the relative error that explanations aim for; half takes four times as long"
+    parser.add_argument("--tolerance", type=_SHARE, metavar="0.05", help=about)
 
 
 def _evaluate(parser: argparse.ArgumentParser) -> None:

@@ -16,7 +16,7 @@ def run(args: Namespace) -> None:
     check_outputs([out], [args.model, args.table, *filter(None, [args.background])])
     output_format(out)
     model = load_predictor(args.model, args.jobs)
-    explainer = FileExplainer(model, args.background, read_options(args), args.jobs)
+    explainer = FileExplainer(model, args.background, read_options(args), args.jobs, args.tolerance)
     write_frames(out, explainer.frames(args.table, args.keep), explainer.notes)
     if out:
         say(f"Explained {counted(explainer.rows, 'row')} in {out}")

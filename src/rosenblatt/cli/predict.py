@@ -22,11 +22,12 @@ def run(args: Namespace) -> None:
         model, args.table, read_options(args), args.keep, args.interval, as_text
     )
     if args.explain:
-        explainer = FileExplainer(model, args.background, read_options(args), args.jobs)
+        options = read_options(args)
+        explainer = FileExplainer(model, args.background, options, args.jobs, args.tolerance)
         frames.notes += explainer.notes
         frames.further = partial(explainer.reasons, args.explain)
-    elif args.background:
-        raise ValueError("--background is for --explain. Give both, or neither.")
+    elif args.background or args.tolerance:
+        raise ValueError("--background and --tolerance are for --explain, which is not given.")
     write_frames(out, frames, frames.notes)
     if out:
         say(f"Wrote {counted(frames.rows, 'prediction')} to {out}")

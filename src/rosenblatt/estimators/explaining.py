@@ -28,7 +28,9 @@ class ExplainingMixin:
 
     n_jobs: Any
 
-    def explain(self, X: Any, background: Any = None) -> Explanation:
+    def explain(
+        self, X: Any, background: Any = None, *, tolerance: float | None = None
+    ) -> Explanation:
         """Shapley values: how far each column moves each row's prediction from the background's.
 
         They are in the units of ``predict_proba``, of a regressor's ``predict``, or of a
@@ -41,6 +43,9 @@ class ExplainingMixin:
         background : rows in the same form, optional
             What the rows are compared with, such as 100 training rows. A table model has stored a
             summary of its own; an MLP or a perceptron needs this given.
+        tolerance : float, optional
+            The summed error to aim for, over the summed size of the values. Half takes four times
+            as long. The default is 0.06 up to ten columns, and rises to 0.25 beyond twenty.
 
         Returns
         -------
@@ -50,7 +55,7 @@ class ExplainingMixin:
         model, features = self._explained(), self._explained_rows(X)
         if background is not None:
             background = self._explained_rows(background)
-        return Explainer(model, background, self.n_jobs)(features)
+        return Explainer(model, background, self.n_jobs, tolerance)(features)
 
     def _explained(self) -> RawPredictor:
         check_is_fitted(self)

@@ -28,7 +28,9 @@ _RECORDS = (
 )
 
 
-class FittedPerceptron(ClassifierMixin, SparseCoefMixin, ExplainingMixin, SavingMixin, BaseEstimator):
+class FittedPerceptron(
+    ClassifierMixin, SparseCoefMixin, ExplainingMixin, SavingMixin, BaseEstimator
+):
     classes_: NDArray
     coef_: Any
     intercept_: NDArray

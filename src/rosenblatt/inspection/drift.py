@@ -100,7 +100,8 @@ class Drift:
         # The bound of Dvoretzky, Kiefer and Wolfowitz, for two samples.
         sizes = np.maximum([self._present, before.rows * (1 - before.missing)], 1)
         chance = np.sqrt(level / 2 * (1 / sizes).sum(axis=0))
-        found["distance"] = (measures["distance"] > np.maximum(chance, _NOTABLE)) & self._steady
+        expected = np.maximum(chance, _NOTABLE) + before.unseen
+        found["distance"] = (measures["distance"] > expected) & self._steady
         found["outside"] &= self._steady
         # A change in a category's missing or unseen cells has moved its distribution too.
         found["distance"] &= ~(self._coded & (gross | found["missing"] | found["unseen"]))

@@ -129,7 +129,11 @@ class Explainer:
     """Explains rows of features against a background of features, or else the model's own."""
 
     def __init__(
-        self, model: RawPredictor, background: np.ndarray | None, n_jobs: int | None = None
+        self,
+        model: RawPredictor,
+        background: np.ndarray | None,
+        n_jobs: int | None = None,
+        tolerance: float | None = None,
     ) -> None:
         if background is None:
             if (summaries := Summaries.of(model)) is None:
@@ -141,7 +145,7 @@ class Explainer:
                 )
             background = summaries.background
         self.model, self._threads = model, thread_count(n_jobs)
-        self._shapley = Shapley(model, background)
+        self._shapley = Shapley(model, background, tolerance)
 
     def __call__(self, features: np.ndarray) -> Explanation:
         schema, head = self.model.schema, self.model.head

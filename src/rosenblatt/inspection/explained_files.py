@@ -24,7 +24,12 @@ class FileExplainer(Explainer):
     """Its background is a file, or a sample of a large one. ``rows`` and ``notes`` grow with use."""
 
     def __init__(
-        self, model: RawPredictor, background: Path | None, options: ReadOptions, n_jobs: int | None
+        self,
+        model: RawPredictor,
+        background: Path | None,
+        options: ReadOptions,
+        n_jobs: int | None,
+        tolerance: float | None,
     ) -> None:
         self.options, self.rows, self.notes = options, 0, list[str]()
         sample, notes = Reservoir(), list[str]()
@@ -33,7 +38,7 @@ class FileExplainer(Explainer):
             for _, features in feature_batches(model, batches, notes):
                 sample.add(features)
         self.notes += [f"In the background: {note}" for note in notes]
-        super().__init__(model, sample.arrays[0] if sample.arrays else None, n_jobs)
+        super().__init__(model, sample.arrays[0] if sample.arrays else None, n_jobs, tolerance)
 
     def frames(self, path: Path, keep: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
         """As `Explanation.to_frame` gives them, less the columns that the model ignores."""

@@ -40,18 +40,18 @@ class _Group(NamedTuple):
     after: np.ndarray
 
 
-def sensitivities(evidence: Evidence, tests: int) -> np.ndarray:
+def sensitivities(evidence: Evidence, others: np.ndarray, tests: int) -> np.ndarray:
     """For each used column, its share of the mean squared change that shuffling it makes.
 
     That is what a shuffle adds to the squared error of a model that is right. Unlike the error
-    itself, it has no noise from the targets, so a few rows show it.
+    itself, it has no noise from the targets, so a few rows show it. The shuffled cells come from
+    ``others``, which are as many rows, drawn at random.
 
     With fewer tests than columns, they are shuffled in groups, and the group that matters most is
     halved until the tests run out. Columns that are still together share their group's change.
     """
     n_columns, column_of = len(evidence.schema.used), owners(evidence.schema)
     scale = getattr(evidence.head, "scale", 1.0)  # so that each target counts alike
-    others = np.roll(evidence.features, 1, axis=0)  # the rows are in random order already
 
     def shuffled(first: int, end: int) -> np.ndarray:
         changed, at = evidence.features.copy(), slice(*column_of.searchsorted([first, end]))

@@ -16,9 +16,11 @@ from rosenblatt.inspection.columns import owners
 from rosenblatt.tables.predicting import RawPredictor, TablePredictor
 
 _MOST_STARTS = 256  # background rows that walks start from
-# Pairs of walks for a row, times the square of its columns. The cost grows with that square, and
-# where there are few columns, their interactions tend to be strong.
-_PAIR_BUDGET = 12_800
+# The fewest and the most pairs of walks for a row, times the square of its columns, as the cost of
+# a pair grows. Within those, a pilot finds how many the model's interactions call for.
+_FEWEST, _MOST = 9_600, 160_000
+_PILOT_PAIRS, _PILOT_ROWS = 24, 10
+_LEAST_TOLERANCE, _MOST_ASKED = 0.01, 20_000  # the pairs that a given tolerance can ask for
 _BLOCK_CELLS = 100_000  # of features and outputs at a time, so that they stay in cache
 
 
@@ -34,6 +36,9 @@ class _Walks:
         self._starts = starts.T.copy()
         self._turns = np.ascontiguousarray(ranks.T[owners(member.schema)], np.int32)
         self.cells = ranks.size * (starts.shape[1] + self._first.shape[1])
+
+    def __len__(self) -> int:
+        return len(self._ranks)
 
     def _midway(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """The predictions after each turn but the last, (rows, walks * turns, outputs) in parts."""
@@ -59,16 +64,18 @@ class _Walks:
         return steps.take(self._ranks + n_columns * np.arange(n_walks)[:, None], axis=1).sum(axis=1)
 
 
-def _members(model: RawPredictor, count: int) -> Iterator[tuple[RawPredictor, np.ndarray]]:
-    """The model's members, each with as many of ``count`` pairs as its share earns it."""
+def _members(model: RawPredictor) -> tuple[list[RawPredictor], np.ndarray]:
+    """Each member as a model of its own, and their shares."""
     if not isinstance(model, TablePredictor):
-        yield model, np.arange(count)
-        return
+        return [model], np.ones(1)
     table = model.model
-    chosen = np.cumsum(table.shares)[:-1].searchsorted((np.arange(count) + 0.5) / count)
-    for at in np.unique(chosen):
-        alone = replace(table, members=[table.members[at]], shares=np.ones(1))
-        yield TablePredictor(alone), np.flatnonzero(chosen == at)
+    alone = (replace(table, members=[member], shares=np.ones(1)) for member in table.members)
+    return list(map(TablePredictor, alone)), table.shares
+
+
+def _tolerance(n_columns: int) -> float:
+    """By default, a wider table trades accuracy for speed."""
+    return float(np.clip(0.06 * (n_columns / 10) ** 2, 0.06, 0.25))
 
 
 def _ranks(count: int, n_columns: int, rng: np.random.Generator) -> np.ndarray:
@@ -81,33 +88,66 @@ class Shapley:
     """Call it on features for their values, (rows, used columns, outputs).
 
     Every row takes the same walks, so its values do not depend on the rows that come with it.
+    ``tolerance`` is the summed error to aim for, over the summed size of the values.
     """
 
-    def __init__(self, model: RawPredictor, background: np.ndarray) -> None:
-        outputs, rng = model.from_features(background).astype(float), np.random.default_rng(0)
-        self.model, self.base = model, outputs.mean(axis=0)
-        # Of a large background, rows at even steps from the least prediction to the greatest.
-        count, n_columns = min(len(background), _MOST_STARTS), len(model.schema.used)
-        steps = ((np.arange(count) + 0.5) * len(background) / count).astype(np.int64)
-        starts = background[rng.permutation(outputs[:, -1].argsort(kind="stable")[steps])]
-        wanted = min(_PAIR_BUDGET / n_columns**2, _MOST_STARTS)
-        self._pairs = count * max(1, round(wanted / count))
-        ranks, self._walks = _ranks(self._pairs, n_columns, rng), []
-        for member, pairs in _members(model, self._pairs):
-            both_ways = np.concatenate([ranks[pairs], n_columns - 1 - ranks[pairs]])
-            self._walks.append(_Walks(member, starts[np.tile(pairs % count, 2)], both_ways))
+    def __init__(
+        self, model: RawPredictor, background: np.ndarray, tolerance: float | None = None
+    ) -> None:
+        if tolerance is not None and not _LEAST_TOLERANCE <= tolerance <= 1:
+            raise ValueError(f"tolerance must be from {_LEAST_TOLERANCE} to 1, not {tolerance}.")
+        outputs = model.from_features(background).astype(float)
+        self.model, self.base, self._rng = model, outputs.mean(axis=0), np.random.default_rng(0)
+        self._members, self._shares = _members(model)
+        self._n_columns = len(model.schema.used)
+        ordered = outputs[:, -1].argsort(kind="stable")
 
-    def __call__(self, features: np.ndarray, threads: int) -> np.ndarray:
-        predictions = self.model.from_features(features).astype(float)
-        values = np.zeros((len(features), len(self.model.schema.used), len(self.base)))
-        size = max(1, _BLOCK_CELLS // max(walks.cells for walks in self._walks))
+        def spaced(count: int) -> np.ndarray:
+            """Rows at even steps from the least prediction to the greatest."""
+            return background[
+                ordered[((np.arange(count) + 0.5) * len(ordered) / count).astype(int)]
+            ]
+
+        count = min(len(background), _MOST_STARTS)
+        pairs, most = (work / max(self._n_columns, 8) ** 2 for work in (_FEWEST, _MOST))
+        if tolerance is not None:
+            most = _MOST_ASKED
+        if most >= 1.5 * count:
+            error = self._pilot(spaced(_PILOT_PAIRS), spaced(_PILOT_ROWS))
+            excess = error / (tolerance or _tolerance(self._n_columns))
+            pairs = np.clip(_PILOT_PAIRS * excess**2, pairs, most)
+        self._walks = self._planned(spaced(count), max(1, round(pairs / count)))
+
+    def _pilot(self, starts: np.ndarray, rows: np.ndarray) -> float:
+        """The relative error of a pair of walks from each start, by how two tries differ."""
+        one, other = (self._mean_credits(self._planned(starts, 1), rows, 1) for _ in range(2))
+        return np.abs(one - other).sum() * 2**0.5 / (np.abs(one + other).sum() or 1.0)
+
+    def _planned(self, starts: np.ndarray, repeats: int) -> list[_Walks]:
+        """Pairs of walks from each start, dealt to the members by their shares."""
+        count, starts = repeats * len(starts), self._rng.permutation(starts)
+        chosen = np.cumsum(self._shares)[:-1].searchsorted((np.arange(count) + 0.5) / count)
+        ranks, walks = _ranks(count, self._n_columns, self._rng), []
+        for at in np.unique(chosen):
+            pairs = np.flatnonzero(chosen == at)
+            both = np.concatenate([ranks[pairs], self._n_columns - 1 - ranks[pairs]])
+            walks.append(_Walks(self._members[at], starts[np.tile(pairs % len(starts), 2)], both))
+        return walks
+
+    def _mean_credits(self, walks: list[_Walks], features: np.ndarray, threads: int) -> np.ndarray:
+        values = np.zeros((len(features), self._n_columns, len(self.base)))
+        size = max(1, _BLOCK_CELLS // max(some.cells for some in walks))
 
         def fill(start: int) -> None:
-            for walks in self._walks:
-                values[start : start + size] += walks.credits(features[start : start + size])
+            for some in walks:
+                values[start : start + size] += some.credits(features[start : start + size])
 
         parallel_map(fill, range(0, len(features), size), threads)
-        values /= 2 * self._pairs
+        return values / sum(map(len, walks))
+
+    def __call__(self, features: np.ndarray, threads: int) -> np.ndarray:
+        predictions = self.model.from_features(features)
+        values = self._mean_credits(self._walks, features, threads)
         # The members' walks miss the whole model's answer by a little. Sharing that out by size
         # leaves a column that changed nothing with nothing.
         sizes = np.abs(values)

@@ -17,6 +17,7 @@ from rosenblatt.training.setup import Sample
 
 _QUANTILES = np.array([0.01, *np.arange(1, 20) / 20, 0.99])
 _BACKGROUND_ROWS = 24  # an explanation's time grows with these
+_FEWEST_HELD = 10  # rows, below which those of training show the importances better
 _CANDIDATES = 6  # backgrounds, of which the one with the most typical mean prediction is kept
 _CORRELATED_ROWS = 96  # that settle how the columns of the background go together
 
@@ -65,19 +66,23 @@ def counts_below(ordered: np.ndarray, cuts: np.ndarray) -> np.ndarray:
     return np.array([line.searchsorted(own) for line, own in zip(ordered, cuts, strict=True)])
 
 
-def summarise(model: TableModel, by_fold: Mapping[int, TableModel], sample: Sample) -> dict[str, Any]:
+def summarise(
+    model: TableModel, by_fold: Mapping[int, TableModel], sample: Sample
+) -> dict[str, Any]:
     """The fields of `Summaries`. ``by_fold`` has the members that held out each fold."""
     schema, rng, uniform = model.schema, np.random.default_rng(0), sample.uniform
     rows, tests = affordable_rows(model)
     held = sample.inspected.take(np.isin(sample.inspected.ids, list(by_fold)))
     held = held.take(held.ids.argsort(kind="stable")[:rows])  # each fold takes time to set up
-    if len(held.y) > 1:
+    if len(held.y) >= _FEWEST_HELD:
         evidence = Evidence.held_out(held, {fold: by_fold[fold] for fold in np.unique(held.ids)})
         assert evidence is not None
     else:
         ones = np.ones(len(uniform[:rows]))
         models = [(TablePredictor(model), np.arange(len(ones)))]
         evidence = Evidence(uniform[:rows], ones, ones, models)
+    # Held-out rows may all come from a few groups or stretches of time, and would swap too little.
+    others = uniform.take(range(1, len(evidence.y) + 1), axis=0, mode="wrap")
 
     firsts = first_features(schema)
     ordered = np.sort(np.ascontiguousarray(uniform.T[firsts]), axis=1)  # NaN comes last
@@ -97,7 +102,7 @@ def summarise(model: TableModel, by_fold: Mapping[int, TableModel], sample: Samp
     means = means.reshape(*candidates.shape[:2], -1).mean(axis=1)
     return Summaries(
         len(uniform),
-        sensitivities(evidence, tests),
+        sensitivities(evidence, others, tests),
         1 - present[:, 0] / len(uniform) + empty,
         unseen,
         np.ascontiguousarray(sample.ranges.T[firsts]),
