@@ -16,6 +16,9 @@ from sklearn.utils.validation import check_is_fitted
 from rosenblatt.backends.cpu.runtime.jit import clock
 from rosenblatt.backends.cpu.runtime.threads import thread_count
 from rosenblatt.estimators import plain, table_fit
+from rosenblatt.estimators.explaining import TableExplainingMixin
+from rosenblatt.estimators.named import split_named
+from rosenblatt.estimators.reporting import ReportingMixin
 from rosenblatt.estimators.saving import SavingMixin
 from rosenblatt.export.graph import Graph
 from rosenblatt.export.table import table_graph
@@ -81,6 +84,8 @@ _ATTRIBUTES = """
         The same for the log loss or the root mean squared error.
     schema_ : Schema
         How each column was read, and why any was left out.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the change in held-out predictions when it is shuffled.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         If the table had column names.
@@ -88,7 +93,7 @@ _ATTRIBUTES = """
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class BaseTabular(SavingMixin, BaseEstimator):
+class BaseTabular(ReportingMixin, TableExplainingMixin, SavingMixin, BaseEstimator):
     """What the classifier and the regressor share: everything but their targets."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -145,7 +150,7 @@ class BaseTabular(SavingMixin, BaseEstimator):
         ----------
         X : pandas, Polars or Arrow table, array, list of rows or dict of columns
         y : array-like of shape (n_rows,), or (n_rows, n_targets) for regression
-            With a Polars frame, this may name a column instead, and ``sample_weight`` and
+            With a pandas or Polars frame, this may name a column instead, and ``sample_weight`` and
             ``groups`` then do too. A ``LazyFrame`` that is too large for memory is streamed.
         sample_weight : array-like of shape (n_rows,), optional
             Rows of zero weight have no effect at all.
@@ -163,7 +168,8 @@ class BaseTabular(SavingMixin, BaseEstimator):
         if isinstance(y, str) and is_from("polars", X, "LazyFrame", "DataFrame"):
             table = table_fit.from_query(self, X.lazy(), y, sample_weight, groups)
         else:
-            table = table_fit.from_arrays(X, y, sample_weight, groups)
+            table = table_fit.from_arrays(*split_named(X, y, sample_weight, groups))
+        table.facts |= self._target_facts(X, y)
         source = self.prepare(
             table, None if X_val is None else lambda *_: [(X_val, y_val)], options
         )
@@ -213,6 +219,8 @@ class BaseTabular(SavingMixin, BaseEstimator):
                 raise
             model, by_fold = assemble(source, teams)
         self._adopt(model)
+        self._summarise(source, by_fold)
+        self._review(source, by_fold)
         return by_fold
 
     def _adopt(self, model: TableModel) -> Self:

@@ -59,7 +59,7 @@ def _quantiles(model: TableModel, x: Value, predictions: Value, levels: Sequence
     if members:
         x, shares = side_by_side([x, *distribution.inputs(predictions)]), np.ones(len(members))
         outputs = _mean_outputs(members, shares / len(members), x).reshape_rows(*shape)
-    floor = np.reshape(getattr(model.head, "floor", None), (-1, 1))
+    floor = np.reshape(model.head.floor, (-1, 1))
     values = NUMPY.maximum(distribution.read(predictions, outputs, levels), floor)
     row = (len(levels),) if shape[0] == 1 else (shape[0], len(levels))
     return Port("quantiles", values.reshape_rows(*row), row, "At each of the metadata's quantiles")

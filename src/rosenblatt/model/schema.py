@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from rosenblatt.model import description
+
 Kind = Literal["number", "category", "boolean", "date", "text", "ignored"]
 
 #: The calendar features of a date. Those in `CALENDAR_LIMITS` are categories.
@@ -63,8 +65,8 @@ class Feature:
     levels : int
         0 for a numeric feature, else the number of codes, the neutral code 0 included.
     part : str
-        One of `CALENDAR_PARTS`, `REST`, `WORDS`, or empty for the column's own value. That of a date is
-        its seconds since 1970 UTC.
+        One of `CALENDAR_PARTS`, `REST`, `WORDS`, or empty for the column's own value. That of a
+        date is its seconds since 1970 UTC.
     """
 
     name: str
@@ -84,8 +86,8 @@ class Column:
     levels : tuple of str
         A category's levels: ``levels[i]`` has the code ``i + 1``, and anything else has 0.
         The empty string is the level of missing cells. A number column that had odd cells has
-        levels too, for the text beside the numbers; there the empty string is the usual cell. So has
-        a text column whose cells are short and repeat.
+        levels too, for the text beside the numbers; there the empty string is the usual cell.
+        So has a text column whose cells are short and repeat.
     reason : str
         Why the column is ignored.
     spelling : Spelling
@@ -157,6 +159,12 @@ class Schema:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    def __repr__(self) -> str:
+        return description.as_text(self.columns)
+
+    def _repr_html_(self) -> str:
+        return description.as_html(self.columns)
+
     def to_json(self) -> dict[str, Any]:
         """Without the weights of words."""
         columns = [asdict(replace(column, weights=None)) for column in self.columns]
@@ -174,6 +182,5 @@ def _column_from_json(plain: dict[str, Any]) -> Column:
     spelling = Spelling(**{**plain["spelling"], "missing": tuple(plain["spelling"]["missing"])})
     calendar = {part: tuple(seen) for part, seen in plain["calendar"].items()}
     levels, beyond = tuple(plain["levels"]), tuple(plain.get("beyond", Column.beyond))
-    return Column(
-        **plain | dict(levels=levels, spelling=spelling, calendar=calendar, beyond=beyond)
-    )
+    typed: Any = dict(levels=levels, spelling=spelling, calendar=calendar, beyond=beyond)
+    return Column(**plain | typed)

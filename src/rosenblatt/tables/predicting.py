@@ -106,7 +106,7 @@ class TablePredictor(RawPredictor):
         self, features: np.ndarray, levels: Sequence[float], n_jobs: int | None = None
     ) -> np.ndarray:
         distribution, predictor = self.model.checked_distribution(levels), self._quantile_predictor
-        floor = np.reshape(getattr(self.head, "floor", None), (-1, 1))
+        floor = np.reshape(self.head.floor, (-1, 1))
 
         def block(some: np.ndarray) -> np.ndarray:
             predictions = self._predict(x := self._encoded(some))

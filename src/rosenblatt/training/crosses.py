@@ -47,7 +47,7 @@ def _learnt(problem: Problem, pairs: list[tuple[int, int]]) -> tuple[Crosses, np
         ],
         np.float32,
     ).T.reshape(VERSIONS, len(keys), -1)
-    # Subtracting a fold from the total would leave its targets in the rounding, for a curve to find.
+    # Subtracting a fold from the total would leave its targets in the rounding, to be found.
     others = np.array([np.delete(sums, fold, axis=0).sum(axis=0) for fold in range(VERSIONS)])
     counts = others[:, :, -1:]
     table = np.zeros((VERSIONS + 1, len(keys) + 1, sums.shape[2]), np.float32)

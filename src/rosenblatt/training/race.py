@@ -158,7 +158,7 @@ class Race:
             self._train([(self._team(larger), min(2 * folds, self.options.members or 2 * folds))])
 
     def _add_members(self) -> None:
-        """A team's own noise costs its share squared, over its size. Buy that down, cheapest first."""
+        """A team's own noise costs its share squared, over its size. Cut that, cheapest first."""
         shares = shares_of(self.setup, self.teams)
         self.teams[:], shares = (
             [t for t, s in zip(self.teams, shares, strict=True) if s],

@@ -43,7 +43,7 @@ def wild_notes(y: np.ndarray, limits: np.ndarray) -> list[str]:
 
 def tail_rows(y: np.ndarray) -> np.ndarray:
     """The few rows whose errors can outweigh all the others, so that no score may miss them."""
-    return _outside(y, _beyond(y, max(3, len(y) // 1000), 3)).any(axis=1)
+    return _outside(y, _beyond(y, max(3, len(y) // 1000), 3)).sum(axis=1) > 0
 
 
 def rank_strata(y: np.ndarray, size: int) -> np.ndarray:
