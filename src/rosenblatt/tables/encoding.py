@@ -124,9 +124,12 @@ def with_derived(encoding: Encoding, features: np.ndarray) -> np.ndarray:
     return np.column_stack([features, *parts]) if parts else features
 
 
-def one_hot(encoding: Encoding, x: np.ndarray) -> np.ndarray:
+def one_hot(encoding: Encoding, x: np.ndarray, kept: np.ndarray | None = None) -> np.ndarray:
     """Encoded rows as a `OneHotDense` layer sees them: a column for each level, then numbers."""
-    codes, count = x[:, len(encoding.ramps) : encoding.first_number], sum(encoding.levels)
-    wide = np.pad(x[:, encoding.first_number :], [(0, 0), (count, 0)])
-    np.put_along_axis(wide, codes.astype(np.int64) + offsets(encoding.levels), 1.0, axis=1)
-    return wide
+    kept = np.arange(sum(encoding.levels)) if kept is None else kept
+    places = np.full(sum(encoding.levels), -1)
+    places[kept] = np.arange(len(kept))
+    codes = x[:, len(encoding.ramps) : encoding.first_number].astype(np.int64)
+    wide = np.pad(x[:, encoding.first_number :], [(0, 0), (len(kept), 1)])  # one for the rest
+    np.put_along_axis(wide, places[codes + offsets(encoding.levels)], 1.0, axis=1)
+    return wide[:, :-1]

@@ -13,7 +13,14 @@ from rosenblatt.training.holdout import EVERY_FOLD
 from rosenblatt.training.regression import finish_regression
 from rosenblatt.training.setup import Setup
 from rosenblatt.training.sources import Source
-from rosenblatt.training.teams import Team, common_folds, comparable, scored_rows, shares_of
+from rosenblatt.training.teams import (
+    Team,
+    common_folds,
+    comparable,
+    scored_rows,
+    shares_of,
+    tempered,
+)
 from rosenblatt.training.validation import mixed
 
 
@@ -36,22 +43,23 @@ def _scoring_weights(setup: Setup, rows: np.ndarray) -> np.ndarray:
 def assemble(source: Source, teams: list[Team]) -> tuple[TableModel, dict[int, TableModel]]:
     """The model; and for each fold, the like model of the members that never saw its rows."""
     setup, teams = source.setup, [team for team in teams if team.members]
-    shares = shares_of(setup, teams)
+    calibrate = setup.options.model == "ensemble"
+    teams = [tempered(setup, team) for team in teams] if calibrate else teams
+    shares, trained = shares_of(setup, teams), list(teams)
+    order = np.argsort(-shares, kind="stable")
     teams, shares = [t for t, share in zip(teams, shares, strict=True) if share], shares[shares > 0]
     members, weights = _members([team.networks for team in teams], shares)
     folds, each = common_folds(setup, teams), comparable(setup, teams)
     rows, validation = scored_rows(setup, folds), mixed(each, shares) if each else None
-    head, distribution, calibrate = setup.head, None, setup.options.model == "ensemble"
+    head, distribution = setup.head, None
     if isinstance(head, Quantities):
         outputs = validation.outputs[0] if validation else None
         finish = partial(
             finish_regression, members=members, shares=weights, held=rows, outputs=outputs
         )
         head, distribution = source.on_sample(finish)
-    curves = max(zip(shares, teams, strict=True), key=lambda pair: pair[0] * bool(pair[1].curves))[
-        1
-    ].curves
-    facts = setup.facts | {"scores": {}, "curves": curves or setup.facts.get("curves")}
+    curves = next(trained[at].curves for at in order if trained[at].curves)
+    facts = setup.facts | {"scores": {}, "curves": curves}
     if validation:
         # The score is for the targets as they are, whatever training made of wild ones.
         validation = validation._replace(

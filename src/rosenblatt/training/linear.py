@@ -1,4 +1,4 @@
-"""A regularised linear model that joins the ensemble on small tables, where it is hard to beat."""
+"""A regularised linear model that joins the ensemble: on small tables it is hard to beat."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,17 +17,25 @@ from rosenblatt.training.teams import Member, Team, held_out
 
 _PENALTIES = (300.0, 60.0, 12.0, 2.5, 0.5, 0.1, 0.02)
 _MOST_ROWS, _MOST_OUTPUTS, _MOST_WORK = 3000, 32, 3_000_000
+_MOST_SQUARES, _MOST_LEVELS = 1e9, 40
 _TUNING_FOLDS = 4
 _FARTHEST = 10.0  # of a column's ranges, beyond which even a straight line levels off
 
 
+def _kept_levels(setup: Setup) -> np.ndarray:
+    """The levels that get a coefficient: on a large table, only the commonest."""
+    order = np.argsort(-setup.level_shares, kind="stable")
+    return np.sort(order if len(setup.y) <= _MOST_ROWS else order[:_MOST_LEVELS])
+
+
 def is_affordable(setup: Setup) -> bool:
-    rows, outputs = len(setup.y), setup.head.n_outputs
-    work = rows * (setup.encoding.width + sum(setup.encoding.levels)) * outputs
-    # Only a straight line can follow a trend past the end, and least squares is quick on many rows.
-    trend = bool(setup.inputs.timeline) and setup.head.link == "identity"
-    small = (rows <= _MOST_ROWS or trend) and outputs <= _MOST_OUTPUTS and work <= _MOST_WORK
-    return small and setup.head.link != "exp"
+    """Least squares is quick on many rows too, and alone can follow a trend or a long tail."""
+    rows, head = len(setup.y), setup.head
+    columns = setup.encoding.width - setup.encoding.first_number + len(_kept_levels(setup))
+    if head.link == "identity":
+        return (rows + columns * len(_PENALTIES)) * columns**2 <= _MOST_SQUARES
+    small = rows <= _MOST_ROWS and rows * columns * head.n_outputs <= _MOST_WORK
+    return small and head.link == "softmax" and head.n_outputs <= _MOST_OUTPUTS
 
 
 class _Problem:
@@ -35,12 +43,11 @@ class _Problem:
 
     def __init__(self, sample: Sample) -> None:
         self.setup, self.data = setup, data = sample.setup, sample.data
-        self.softmax, count = setup.head.link == "softmax", sum(setup.encoding.levels)
+        self.softmax = setup.head.link == "softmax"
         self.folds = setup.folds[: len(setup.y)]
-        x, seen = (
-            one_hot(setup.encoding, data.x[: len(setup.y)]).astype(np.float64),
-            self.folds != EVERY_FOLD,
-        )
+        self.kept, seen = _kept_levels(setup), self.folds != EVERY_FOLD
+        count, x = len(self.kept), one_hot(setup.encoding, data.x[: len(setup.y)], self.kept)
+        x = x.astype(np.float64)
         x[:, count + np.flatnonzero(setup.encoding.numbers == setup.era_feature)] = 0.0
         numbers = x[seen, count:]
         self.limits = np.array([numbers.min(axis=0), numbers.max(axis=0)])
@@ -84,6 +91,9 @@ class _Problem:
         encoding, weights = self.setup.encoding, coefficients[:-1] / self.scales[:, None]
         biases, limits = coefficients[-1] - self.centres @ weights, self.limits.astype(np.float32)
         link, curves = self.setup.head.link, len(encoding.ramps)
+        every = np.zeros((sum(encoding.levels), len(biases)))
+        every[self.kept] = weights[: len(self.kept)]
+        weights = np.vstack([every, weights[len(self.kept) :]])
         layer = OneHotDense(weights, biases, link, curves, encoding.levels, limits)
         outputs = self._predict(self.design[self.setup.held(fold)], coefficients)
         return Member(Network({"linear": layer}).map(lambda a: a.astype(np.float32)), fold, outputs)

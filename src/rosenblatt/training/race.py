@@ -38,7 +38,9 @@ EFFORTS = {
     "default": Effort((MEDIUM, TIGHT, LOOSE), 1.0, 0.004, 2),
     "best": Effort((MEDIUM, TIGHT, TIGHT.longer(2.5), MEDIUM.longer(2.5), LOOSE), 4.0, 0.0004, 3),
 }
-_EVIDENCE = 2000  # held-out rows, or ten times those outside the commonest class, to compare on
+_LEAST_SECONDS, _SIZE_A_SECOND = 0.6, 60_000  # the default budget
+_CATEGORY_COLUMNS = 4  # that a category is worth, beyond its own
+_EVIDENCE = 1200  # held-out rows, or ten times those outside the commonest class, to compare on
 _PILOTS_SHARE = 0.45  # of the budget, at most, unless one fold takes more
 _CLEAR_GAIN = 0.08  # of the loss, by which the last pilot must lead to get all the budget
 _LEAST_MEMBER_GAIN = 0.0003  # of the loss, since members cost time in prediction too
@@ -52,10 +54,10 @@ class Race:
         self.setup = setup = source.setup
         self.options, self.effort = setup.options, EFFORTS[setup.options.effort]
         # What there is to learn grows with the rows, and more slowly with the columns and classes.
-        size = (
-            effective_rows(setup.total_rows) * (setup.encoding.width * setup.head.n_outputs) ** 0.5
-        )
-        self.budget = self.effort.budget * SECOND * (0.55 + size / 60_000)
+        columns = setup.encoding.width + _CATEGORY_COLUMNS * len(setup.encoding.levels)
+        outputs = setup.head.n_outputs - (setup.head.classes is not None)
+        size = effective_rows(setup.total_rows) * columns**0.5 * outputs**0.7
+        self.budget = self.effort.budget * SECOND * (_LEAST_SECONDS + size / _SIZE_A_SECOND)
         paired = [replace(pilot, pairs=True) for pilot in self.effort.pilots[:2]]
         self._pilots = [*paired * setup.inputs.has_pairs, *self.effort.pilots]
         self._progress: dict[int, float] = {}  # the work done in each job

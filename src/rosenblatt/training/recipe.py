@@ -27,29 +27,28 @@ def effective_rows(rows: int) -> float:
 @dataclass(frozen=True)
 class Settings:
     width: int = 64
-    depth: int = 3
+    depth: int = 2
     epochs: float = 12.0
-    fewest_steps: int = 200
-    rate: float = 0.01
+    fewest_steps: int = 400
+    rate: float = 0.012
     warm_up: float = 0.03
     batch: int = 128
     dropout: float = 0.1
-    embedding_dropout: float = 0.0
-    decay: float = 0.15
+    embedding_dropout: float = 0.04
+    decay: float = 0.2
     # The precisions of normal priors, which fade as the rows grow.
-    gate_prior: float = 0.0
-    curve_prior: float = 20.0
-    vector_prior: float = 10.0
+    gate_prior: float = 3.0
+    curve_prior: float = 30.0
+    vector_prior: float = 15.0
     focus: float = 0.0  # how strongly the first gates favour columns that predict the target alone
-    bound: float = 4.0  # of the soft clipping of numbers
-    detail: float = 1.0  # how freely a single knot moves apart from its neighbours
-    gate_rate: float = 4.0
-    curve_rate: float = 0.8
+    bound: float = 3.0  # of the soft clipping of numbers
+    detail: float = 1.5  # how freely a single knot moves apart from its neighbours
+    gate_rate: float = 6.0
+    curve_rate: float = 1.0
     vector_rate: float = 1.8
     curve_scale: float = 0.01
     vector_scale: float = 0.1
-    weight_scale: float = 2.0
-    activation: str = "relu"
+    weight_scale: float = 2.6
     beta_2: float = 0.95
     pairs: bool = False  # whether means for pairs of large categories replace their vectors
     eras: bool = True  # whether a table in time shows which era a row is in
@@ -108,22 +107,27 @@ class Settings:
 
 MEDIUM = Settings()
 TIGHT = Settings(
-    depth=2,
+    width=48,
+    epochs=9,
+    fewest_steps=200,
     dropout=0.15,
-    embedding_dropout=0.2,
-    decay=0.5,
-    gate_prior=8,
-    curve_prior=30,
-    focus=0.35,
-    bound=1.5,
-    gate_rate=2,
+    embedding_dropout=0.25,
+    decay=0.7,
+    gate_prior=12,
+    vector_prior=20,
+    focus=0.4,
+    bound=2,
+    detail=0.5,
+    gate_rate=3,
     curve_scale=0.003,
     vector_scale=0.02,
     weight_scale=3,
-    detail=0.0,
     eras=False,
 )
 LOOSE = Settings(
+    depth=3,
+    embedding_dropout=0,
+    gate_prior=0,
     epochs=25,
     fewest_steps=800,
     batch=192,
@@ -140,7 +144,9 @@ LOOSE = Settings(
     weight_scale=2.5,
     beta_2=0.93,
 )
-QUANTILES = Settings(width=48, depth=2, epochs=10, gate_prior=2, eras=False)
+QUANTILES = Settings(
+    width=48, epochs=10, fewest_steps=200, embedding_dropout=0, detail=0.3, eras=False
+)
 
 
 def initial_network(
@@ -181,6 +187,6 @@ def initial_network(
     return Network.of(
         [*weights, np.zeros((sizes[-1], len(logits)), np.float32)],
         [*(np.zeros(size, np.float32) for size in sizes[1:]), logits.astype(np.float32)],
-        (settings.activation,) * settings.depth + (link,),
+        ("relu",) * settings.depth + (link,),
         front,
     )

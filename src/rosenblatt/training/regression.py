@@ -7,6 +7,7 @@ import numpy as np
 
 from rosenblatt.backends import make_engine
 from rosenblatt.backends.cpu.predictor import Predictor
+from rosenblatt.backends.cpu.runtime.jit import clock
 from rosenblatt.backends.cpu.runtime.memory import place
 from rosenblatt.maths.heads import Quantities, average
 from rosenblatt.maths.losses import LOSSES
@@ -89,7 +90,8 @@ def _distribution(
         errors, LEVELS, axis=0, weights=weight, method="inverted_cdf"
     ).T.copy()
     outputs = np.zeros((len(held), *found.quantiles.shape))
-    if len(y) >= _FEWEST_FOR_NETWORKS and setup.options.model == "ensemble":
+    in_time = setup.options.deadline is None or clock() < setup.options.deadline
+    if len(y) >= _FEWEST_FOR_NETWORKS and setup.options.model == "ensemble" and in_time:
         x = np.column_stack([sample.data.x[: len(y)], *found.inputs(predictions)])
         found.members, outputs = _quantile_networks(
             sample, x, errors[:, :, None] - found.quantiles, held, rng
@@ -132,7 +134,8 @@ def _quantile_networks(
         for half in halves
     ]
     Loop(engine).epoch(
-        [Block(data, orders)], Pace(steps, settings.rate, settings.warm_up, None).rates
+        [Block(data, orders)],
+        Pace(steps, settings.rate, settings.warm_up, setup.options.deadline).rates,
     )
     outputs = np.empty((len(held), data.y.shape[1]))
     outputs[~second], outputs[second] = engine.predict(data, halves)

@@ -1,13 +1,14 @@
 """A team is the members of an ensemble that share a recipe. Here they are trained."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rosenblatt.model.layers import offsets
+from rosenblatt.maths.heads import Probabilities
 from rosenblatt.model.learning import Learner
 from rosenblatt.model.network import Network
 from rosenblatt.training.loop import Block, Loop
@@ -73,6 +74,21 @@ def comparable(setup: Setup, teams: Sequence[Team], planned: int = 0) -> list[He
         members = [m for m in team.members if m.fold in folds or setup.has_validation_rows]
         each.append(held_out(setup, members, max(planned, len(team.members))))
     return [one for one in each if one]
+
+
+def tempered(setup: Setup, team: Team) -> Team:
+    """With its own temperature built in, since a loose recipe is surer of itself than a tight one."""
+    validation = held_out(setup, team.members)
+    if not validation or not isinstance(head := validation.calibrated_head(), Probabilities):
+        return team
+
+    def scaled(network: Network) -> Network:
+        (name, last), factor = [*network.layers.items()][-1], np.float32(head.inverse_temperature)
+        arrays = {f"{name}.{own}": getattr(last, own) * factor for own in last.PARAMETERS}
+        return network.with_parameters(network.parameters() | arrays)
+
+    members = [Member(scaled(m.network), m.fold, head.read(m.outputs)) for m in team.members]
+    return replace(team, members=members, final=team.final and scaled(team.final))
 
 
 def shares_of(setup: Setup, teams: Sequence[Team]) -> np.ndarray:
