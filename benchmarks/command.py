@@ -1,6 +1,6 @@
 """Time a million-row ``predict`` beside Polars' reading and writing.
 
-python benchmarks/command.py TABLE.csv TARGET
+python benchmarks/command.py TABLE.csv TARGET [ROWS]
 """
 
 import contextlib
@@ -14,9 +14,10 @@ import numpy as np
 import polars as pl
 from timing import race
 
-from rosenblatt.cli import main, models, predict
+from rosenblatt.cli import main, predict
+from rosenblatt.estimators.loading import load_predictor
 
-ROWS, REPEATS = 1_000_000, 5
+REPEATS = 5
 
 
 def in_process(*words):
@@ -25,22 +26,23 @@ def in_process(*words):
             raise RuntimeError(log.getvalue())
 
 
-def measure(table, target, folder):
+def measure(folder, table, target, rows=1_000_000):
+    rows = int(rows)
     names = ("large.csv", "model", "ours.csv", "theirs.csv")
     large, model, ours, theirs = (folder / name for name in names)
     frame = pl.read_csv(table, infer_schema=False)
-    frame.sample(ROWS, with_replacement=True, seed=0).write_csv(large)
+    frame.sample(rows, with_replacement=True, seed=0).write_csv(large)
     in_process("fit", table, "--target", target, "--out", model, "--effort", "fast")
 
     # Outputs that the model gave earlier stand in for its networks alone, or for all of it.
-    opened, around = models.open_model(str(model)), models.open_model(str(model))
-    earlier = opened.outputs(opened.extractor(pl.read_csv(table, infer_schema_length=None)))
-    earlier = earlier[np.arange(ROWS) % len(earlier)]
-    opened.outputs = lambda features: earlier[: len(features)]
-    around.predictor._predictor.fill = lambda out, x: np.copyto(out, earlier[: len(out), None])
+    opened, around = load_predictor(model), load_predictor(model)
+    earlier = opened(pl.read_csv(table, infer_schema_length=None))
+    earlier = earlier[np.arange(rows) % len(earlier)]
+    opened.from_features = lambda features: earlier[: len(features)]
+    around._predictor.fill = lambda out, x: np.copyto(out, earlier[: len(out), None])
 
     def run(stand_in):
-        with mock.patch.object(predict, "open_model", return_value=stand_in):
+        with mock.patch.object(predict, "load_predictor", return_value=stand_in):
             in_process("predict", model, large, "--out", ours)
 
     run(opened)
@@ -52,9 +54,9 @@ def measure(table, target, folder):
     }
     times = race(contenders, REPEATS)
     for name, took in times.items():
-        print(f"{ROWS:,} rows, {name}: {took:.2f} s, {took / times['Polars']:.1f} times Polars")
+        print(f"{rows:,} rows, {name}: {took:.2f} s, {took / times['Polars']:.1f} times Polars")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        measure(*sys.argv[1:], Path(scratch))
+        measure(Path(scratch), *sys.argv[1:])

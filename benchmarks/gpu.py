@@ -8,21 +8,22 @@ It exits with an error if the check fails. A missed target is only reported.
 import argparse
 import os
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
+from unittest import mock
 
 import numpy as np
 import torch
 from peers import RATE, WORKLOADS, Workload, jax_epochs, torch_epochs
-from rosenblatt.training.ensemble import EnsembleFit, Examples, Options
 
+from rosenblatt import TabularClassifier
 from rosenblatt.backends import make_engine
+from rosenblatt.backends.cpu.engine import CpuEngine
 from rosenblatt.backends.cpu.runtime.threads import thread_count
 from rosenblatt.model.learning import Learner, Recipe, Rows
 from rosenblatt.model.network import Network
-from rosenblatt.tables.extraction import Extractor
-from rosenblatt.tables.inference import infer_schema
 from rosenblatt.training.loop import Block, Loop
 from rosenblatt.training.mlp.initialisation import initial_arrays
 
@@ -45,9 +46,13 @@ def ensemble():
     """What `TabularClassifier` trains on a table of 12 numbers and 8 categories."""
     X, y = Workload(20, (), 2, 1, 51_200).data()
     table = {f"x{i}": x if i < 12 else np.round(3 * x) for i, x in enumerate(X.T)}
-    schema = infer_schema(table, categorical=list(table)[12:])
-    fit = EnsembleFit(schema, Examples(Extractor(schema)(table), y), np.arange(2), Options())
-    return fit._learners(), fit.settings.recipe(True), fit.data
+    model = TabularClassifier(categorical_features=list(table)[12:], random_state=0, n_jobs=1)
+    # The fit is stopped at its first run of steps, to see what the engine was given.
+    stop = mock.patch.object(CpuEngine, "run", autospec=True, side_effect=InterruptedError)
+    with stop as run, suppress(InterruptedError):
+        model.fit(table, y)
+    engine, data, *_ = run.call_args.args
+    return engine.learners(), engine.recipe, data
 
 
 PROBLEMS = {name: partial(mlp, WORKLOADS[name]) for name in ("default", "deep")}
@@ -99,7 +104,7 @@ def speeds(device, learners, recipe, data, share):
     rows = max(1, int(share * len(data.y)) // batch) * batch
     hidden = [len(bias) for bias in network.biases[:-1]]
     X = data.x[:rows]
-    if network.embedding:
+    if X.shape[1] != len(network.weights[0]):
         X = np.random.default_rng(0).standard_normal((rows, len(network.weights[0])), np.float32)
     given = (X, data.y[:rows], hidden, batch, device.removeprefix("torch:"))
     makers = {
