@@ -1,10 +1,15 @@
 """All the code that differs between a GPU and the CPU: finding the device, and replaying a step."""
 
-from collections.abc import Callable, Sequence
+import gc
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 
 import torch
 
 _REHEARSALS = 3
+_recording = threading.Lock()  # PyTorch allows one capture at a time in a process
 
 
 def find_device(name: str) -> torch.device:
@@ -36,6 +41,24 @@ def _rehearse(step: Callable[[], None], state: Sequence[torch.Tensor]) -> None:
                 tensor.copy_(before)
 
 
+@cache
+def _side_stream(device: torch.device) -> torch.cuda.Stream:
+    """One for every recording, since cuBLAS keeps a workspace for each stream that it meets."""
+    return torch.cuda.Stream(device)
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Freeing an earlier fit's graph in the middle of a capture would invalidate the capture."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 def record(step: Callable[[], None], state: Sequence[torch.Tensor]) -> Callable[[], None]:
     """A function that does what ``step`` does, in one launch. ``state`` is left as it was.
 
@@ -45,12 +68,14 @@ def record(step: Callable[[], None], state: Sequence[torch.Tensor]) -> Callable[
     if device.type == "cpu":
         _rehearse(step, state)
         return step
-    with torch.cuda.device(device):
-        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    with _recording, torch.cuda.device(device):
+        graph, stream = torch.cuda.CUDAGraph(), _side_stream(device)
         torch.cuda.synchronize()
         with torch.cuda.stream(stream):
             _rehearse(step, state)
         torch.cuda.synchronize()
-        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+        # "thread_local" lets other threads go on training meanwhile.
+        capture = torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local")
+        with _no_garbage_collection(), capture:
             step()
     return graph.replay
