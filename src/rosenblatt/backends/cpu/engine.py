@@ -1,5 +1,6 @@
 """Trains networks with the compiled kernels."""
 
+import math
 from collections.abc import Sequence
 from time import perf_counter
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from rosenblatt.backends.cpu.plan import Step, useful_threads
 from rosenblatt.backends.cpu.predictor import Compressed, Predictor, point_at
+from rosenblatt.backends.cpu.runtime.fusion import Fusion
 from rosenblatt.backends.cpu.runtime.memory import blank, place
 from rosenblatt.backends.cpu.runtime.program import Program
 from rosenblatt.backends.cpu.runtime.threads import parallel_map
@@ -15,6 +17,8 @@ from rosenblatt.maths.optimisers import OPTIMISERS
 from rosenblatt.model.learning import Learner, Recipe, Rows
 
 _TRIAL_STEPS = 120  # with work for one thread in each: a few milliseconds in all
+_FUSED_ROWS = 128  # in a shorter run, Python takes most of the time
+_FUSED_STEPS = 20_000  # a shorter fit does not repay even looking its shape up
 
 
 class Stepper:
@@ -29,11 +33,18 @@ class Stepper:
         self.plan = Step(learner, recipe, sparse)
         self._tuner = ThreadTuner(threads, trial) if threads > 1 else None
         self._programs: dict[int, Program] = {}
+        self._fusions: dict[bool, Fusion] = {}
+        self._fuse_at = _FUSED_STEPS if self.plan.fusable and not self._tuner else math.inf
 
     def _compile(self, threads: int) -> Program:
         plan = self.plan
         program = Program(plan.dtype, plan.phases(threads), plan.batch, threads, plan.losses)
         return self._programs.setdefault(threads, program)
+
+    def _fusion(self, weighted: bool) -> Fusion:
+        if weighted not in self._fusions:
+            self._fusions[weighted] = Fusion(self._programs[1], weighted)
+        return self._fusions[weighted]
 
     def run(
         self,
@@ -60,7 +71,10 @@ class Stepper:
             job.weight = 0 if data.weight is None else id(data.weight)
             job.order, job.stop = 0 if order is None else id(order), rows
             if not tuner:
-                program.run()
+                if rows >= _FUSED_ROWS and step + len(rates) >= self._fuse_at and not weight_sum:
+                    self._fusion(data.weight is not None).run()
+                else:
+                    program.run()
                 return job.loss
             job.done, job.left, started = done, rows - done - count, perf_counter()
             program.run()

@@ -19,6 +19,8 @@ _CELL = 8  # float64s in a cache line
 # Multiply-adds in a step's forward pass that may repay one more thread's two barriers.
 _THREAD_WORK = 450_000
 _SLICE_ROWS = 48  # with fewer, storing a slice's gradient is a large part of forming it
+# Rows and multiply-adds in a step, past which the calls cost little beside their work.
+_TINY_BATCH, _TINY_WORK = 8, 30_000
 
 
 def useful_threads(network: Network, batch: int) -> int:
@@ -45,8 +47,11 @@ class Step:
     def __init__(self, learner: Learner, recipe: Recipe, sparse: bool) -> None:
         network, batch = learner.network, recipe.batch_size
         self.dtype, self.batch = network.dtype, batch
-        slices = _slices(network, batch) if type(network.first) is Dense and not sparse else 0
+        plain = type(network.first) is Dense and not sparse
+        slices = _slices(network, batch) if plain else 0
         self._rows = round_up(-(-batch // slices), 2) if slices else batch
+        tiny = batch <= _TINY_BATCH and network.n_weights * (batch + UPDATE_ROWS) <= _TINY_WORK
+        self.fusable = tiny and plain and not slices
         # Slices have buffers apart, or a core that prefetched past its rows would take another's.
         self._slices = [
             Passes(network, recipe, self._rows, sparse, learner.seed + first)

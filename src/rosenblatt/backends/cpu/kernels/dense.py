@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from rosenblatt.backends.cpu.kernels.tile import Finish, Product
 from rosenblatt.backends.cpu.runtime.elementary import VectorOps
 from rosenblatt.backends.cpu.runtime.ir import I32, I64, Emitter, Matrix, Value
-from rosenblatt.backends.cpu.runtime.jit import Int, Kernel, Longs, Real, Reals, Strided
+from rosenblatt.backends.cpu.runtime.jit import Int, Kernel, Longs, Real, Reals, Seed, Strided
 from rosenblatt.backends.cpu.runtime.program import Frame
 from rosenblatt.maths.activations import ELEMENTWISE
 
@@ -22,7 +22,7 @@ class Training(NamedTuple):
 
     slopes: Reals  # laid out as the outputs are
     dropout: Real
-    seed: Int
+    seed: Seed
     first_row: Int  # of the batch, and of the layer, that the outputs begin at
     first_column: Int
 

@@ -103,22 +103,24 @@ def output_errors(
         with k.when(frame.weight.given):
             weight.value = frame.weight[source]
         scale, total = weight.value * frame.scale.to(k.real), k.variable(0.0, k.vector)
+        label = frame.y.view(I32)[source] if formula.link == "softmax" else None
 
         def compare(column: Value, mask: Value | None) -> None:
             p = predictions.at(row, column).load()
-            if formula.link == "softmax":
-                t = k.where(
-                    k.lane_numbers() == frame.y.view(I32)[source] - column.to(I32), 1.0, 0.0
-                )
+            if label is not None:
+                t = k.where(k.lane_numbers() == label - column.to(I32), 1.0, 0.0)
             else:
                 t = frame.y.load(source * outputs + column, mask)
-            total.value += _masked(k, mask, formula.value(ops, p, t, shape))
+                total.value += _masked(k, mask, formula.value(ops, p, t, shape))
             error = formula.error(ops, p, t, shape) * scale
             errors.store(row * stride + column, _masked(k, mask, error))
 
         _across(k, outputs, compare)
-        value = k.reduce(total.value)[0] * weight.value
-        losses[row] += value.to(F64) * (frame.share * output_share)
+        if label is not None:  # the other classes add nothing
+            value = formula.value(ops, predictions.at(row, label)[0], 1.0, shape)
+        else:
+            value = k.reduce(total.value)[0]
+        losses[row] += (value * weight.value).to(F64) * (frame.share * output_share)
 
 
 @Kernel

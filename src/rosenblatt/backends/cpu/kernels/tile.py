@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from rosenblatt.backends.cpu.runtime.ir import Emitter, Matrix, Pointer, Value
+from rosenblatt.backends.cpu.runtime.ir import UNROLLED, Emitter, Matrix, Pointer, Value
 from rosenblatt.backends.cpu.runtime.jit import Int, Kernel, Reals, Strided
 from rosenblatt.backends.cpu.runtime.target import host
 
@@ -58,16 +58,18 @@ class Product(NamedTuple):
     def emit(self, k: Emitter) -> None:
         rows, depth, columns = self.shape
         tallest = k.minimum(self.blocks[0], _TALLEST)
+        # With next to no depth, a tall tile reuses nothing, and takes the registers of its finish.
+        heights = [1] if (depth <= UNROLLED).known else host().tile_heights(self.width)
         for top in k.range(0, rows, tallest):
             bottom = k.minimum(top + tallest, rows)
             for near in k.range(0, depth, self.blocks[1]):
                 far = k.minimum(near + self.blocks[1], depth)
                 for column in k.range(0, columns, self.width * k.lanes):
-                    row = k.variable(top)
-                    for height in host().tile_heights(self.width):
-                        with k.loop(lambda: row.value + height <= bottom):
-                            self._tile(k, row.value, height, column, (near, far))
-                            row.value += height
+                    left = bottom - top
+                    for height in heights:
+                        first, left = bottom - left, left % height
+                        for row in k.range(first, bottom - left, height):
+                            self._tile(k, row, height, column, (near, far))
 
     def _tile(
         self, k: Emitter, top: Value, height: int, first: Value, levels: tuple[Value, Value]
@@ -110,12 +112,20 @@ class Product(NamedTuple):
 
 
 @Kernel
-def transpose(k: Emitter, source: Strided, rows: Int, columns: Int, target: Reals) -> None:
-    """Write the transpose of ``source`` without gaps. ``rows`` is a multiple of the lanes."""
-    lanes = range(k.lanes)
+def transpose(
+    k: Emitter, source: Strided, rows: Int, filled: Int, columns: Int, target: Reals
+) -> None:
+    """Write the transpose of ``source`` without gaps. ``rows`` is a multiple of the lanes.
+
+    Rows from ``filled`` on are padding. Where sizes are constants, no padding is moved.
+    """
+    lanes, zeros = range(k.lanes), k.value(0.0, k.vector)
     for row in k.range(0, rows, k.lanes):
         for column in k.range(0, columns, k.lanes):
-            square = [source.at(row + i, column).load() for i in lanes]
+            square = [
+                zeros if (row + i >= filled).known else source.at(row + i, column).load()
+                for i in lanes
+            ]
             # Each round swaps one bit of the row number with the same bit of the lane number.
             for bit in (1 << power for power in range(k.lanes.bit_length() - 1)):
                 low = [k.lanes + lane - bit if lane & bit else lane for lane in lanes]
@@ -125,4 +135,5 @@ def transpose(k: Emitter, source: Strided, rows: Int, columns: Int, target: Real
                     for i in lanes
                 ]
             for i in lanes:
-                target.store((column + i) * rows + row, square[i])
+                if not (column + i >= columns).known:
+                    target.store((column + i) * rows + row, square[i])

@@ -25,6 +25,7 @@ class Update(NamedTuple):
     second_moment: Reals
     gradient: Reals  # for sums that are not finished in registers
     settings: Doubles  # a `Treatment`, then both betas and epsilon
+    penalised: Int  # whether it has an L2 term
 
 
 @contextmanager
@@ -55,7 +56,7 @@ def stepping(
             array.store(offset, value)
 
     yield step
-    with k.when(l2 > 0.0):
+    with k.when(update.penalised != 0):
         penalty[0] += 0.5 * l2 * frame.share * k.reduce(squares.value)[0].to(F64)
 
 

@@ -25,11 +25,14 @@ class Destination:
 
     def __call__(self, name: str, row: int = 0, column: int = 0) -> dict[str, Any]:
         """The arguments that update a parameter, from a given cell onwards."""
-        update = {role: np.atleast_2d(a[name])[row:, column:] for role, a in self._arrays.items()}
+        update: dict[str, Any] = {
+            role: np.atleast_2d(a[name])[row:, column:] for role, a in self._arrays.items()
+        }
         if not (recipe := self._recipe):
             return {"update": update, "penalty": None, "optimiser": updates.STORE}
         settings = [*recipe.treatment(name), recipe.beta_1, recipe.beta_2, recipe.epsilon]
         update["settings"] = np.array(settings, np.float64)
+        update["penalised"] = recipe.treatment(name).l2 > 0
         return {"update": update, "penalty": None, "optimiser": recipe.optimiser}
 
 

@@ -46,7 +46,7 @@ class DenseCalls(LayerCalls):
             span = width * self.lanes
             for start in range(begin, begin + columns, span):
                 yield transpose(
-                    self.dtype, source=weights[start:], rows=span, columns=fan_out, target=scratch
+                    self.dtype, source=weights[start:], rows=span, filled=len(weights) - start, columns=fan_out, target=scratch
                 )
                 yield dense.backward(
                     self.dtype,
@@ -90,7 +90,8 @@ class DenseCalls(LayerCalls):
                     errors=errors[:, start:],
                     fan_in=high - low,
                     columns=columns,
-                    row_block=6 if rows <= STREAMING_ROWS else high - low,
+                    fan_out=fan_out - start,
+                    row_block=6 if rows <= STREAMING_ROWS and columns > width * self.lanes else high - low,
                     depth_block=depth_block(rows, rows, 0),
                     stride=stride(gradient),
                     width=width,

@@ -2,11 +2,13 @@
 
 A kernel is a Python function that runs once, at compile time. Operators on a `Value` emit
 instructions; ``for i in k.range(n)`` and ``with k.when(c)`` emit control flow. Python's own
-``range`` and ``if`` unroll and specialise.
+``range`` and ``if`` unroll and specialise. Arithmetic on constant integers is done at once, so the
+same kernel, given constants for its sizes, loses its branches and short loops.
 """
 
+import operator
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,11 @@ from llvmlite import ir
 
 BOOL, I8, I32, I64 = ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.IntType(64)
 F32, F64, ADDRESS, VOID = ir.FloatType(), ir.DoubleType(), ir.PointerType(), ir.VoidType()
+
+_FOLDS = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "and_": operator.and_}
+_FOLDS |= {"udiv": operator.floordiv, "urem": operator.mod, "==": operator.eq, "!=": operator.ne}
+_FOLDS |= {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+UNROLLED = 4  # turns of a loop; unrolling longer ones was no faster, and took longer to compile
 
 
 def element(kind: ir.Type) -> ir.Type:
@@ -45,6 +52,8 @@ def _operator(on_floats: str, on_integers: str, swap: bool = False) -> Any:
 def _comparison(symbol: str) -> Any:
     def method(self: "Value", other: Any) -> "Value":
         a, b = self.k.match(self, other)
+        if a.known is not None and b.known is not None:
+            return self.k.value(int(_FOLDS[symbol](a.known, b.known)), BOOL)
         builder = self.k.builder
         on_floats = builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered
         return Value(self.k, (on_floats if a.is_float else builder.icmp_signed)(symbol, a.ir, b.ir))
@@ -59,6 +68,8 @@ class Value:
         self.k, self.ir, self.type = k, value, value.type
         self.is_float = element(value.type) in (F32, F64)
         self.factors: tuple[Value, Value] | None = None
+        constant = isinstance(value, ir.Constant) and value.type in (I64, BOOL)
+        self.known: int | None = value.constant if constant else None
 
     __add__, __radd__ = _operator("fadd", "add"), _operator("fadd", "add", swap=True)
     __sub__, __rsub__ = _operator("fsub", "sub"), _operator("fsub", "sub", swap=True)
@@ -183,6 +194,8 @@ class Emitter:
 
     def __init__(self, function: ir.Function, dtype: np.dtype, vector_bytes: int) -> None:
         self.function = function
+        # Where kernels find the frame, and any of its fields that are constants.
+        self.frame, self.constants = Pointer(self, function.args[1], I64), dict[str, int]()
         self._allocations = ir.IRBuilder(function.append_basic_block())
         self.builder = ir.IRBuilder(function.append_basic_block())
         self._allocations.position_before(self._allocations.branch(self.builder.block))
@@ -213,6 +226,8 @@ class Emitter:
         return self.value(a, kind), self.value(b, kind)
 
     def binary(self, name: str, a: Value, b: Value) -> Value:
+        if a.known is not None and b.known is not None and name in _FOLDS:
+            return self.value(_FOLDS[name](a.known, b.known), a.type)
         # Multiply-adds are fused here rather than by LLVM, so that a formula rounds alike in
         # every tile shape, and results do not depend on how the work was divided.
         if name in ("fadd", "fsub") and (a.factors or b.factors):
@@ -242,7 +257,9 @@ class Emitter:
         kind = operands[0].type
         return self.call(f"llvm.{name}.{_mangled(kind)}", kind, *operands)
 
-    def pointer(self, address: Value, scalar: ir.Type) -> Pointer:
+    def pointer(self, address: Value | Pointer, scalar: ir.Type) -> Pointer:
+        if isinstance(address, Pointer):
+            return address.view(scalar)
         return Pointer(self, self.builder.inttoptr(address.ir, ADDRESS), scalar)
 
     def stack(self, kind: ir.Type, count: int) -> Pointer:
@@ -258,6 +275,8 @@ class Emitter:
             chosen = self.builder.select(condition.ir, if_true.ir, if_false.ir)
             return Pointer(self, chosen, if_true.scalar)
         a, b = self.match(if_true, if_false)
+        if condition.known is not None:
+            return Value(self, (a if condition.known else b).ir)
         if isinstance(condition.type, ir.VectorType):
             a, b = (self.value(x, like(condition.type, element(x.type))) for x in (a, b))
         return Value(self, self.builder.select(condition.ir, a.ir, b.ir))
@@ -299,11 +318,21 @@ class Emitter:
     # Control flow. Python's ``break`` and ``continue`` have no meaning inside these.
 
     def when(self, condition: Value) -> AbstractContextManager[Any]:
-        return self.builder.if_then(condition.ir)
+        if condition.known is None:
+            return self.builder.if_then(condition.ir)
+        return nullcontext() if condition.known else self._unreachable()
+
+    @contextmanager
+    def _unreachable(self) -> Iterator[None]:
+        with self.builder.goto_block(self.function.append_basic_block()):
+            yield
+            self.builder.unreachable()
 
     def either(self, condition: Value) -> AbstractContextManager[Any]:
         """``with k.either(c) as (then, otherwise):``, followed by ``with then:`` and so on."""
-        return self.builder.if_else(condition.ir)
+        if condition.known is None:
+            return self.builder.if_else(condition.ir)
+        return nullcontext((self.when(condition), self.when(condition == 0)))
 
     @contextmanager
     def loop(self, condition: Any) -> Iterator[None]:
@@ -320,6 +349,10 @@ class Emitter:
     def range(self, *bounds: Any) -> Iterator[Value]:
         """A run-time loop, with the arguments of Python's ``range`` and a positive step."""
         start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+        known: Any = [self.value(bound, I64).known for bound in (start, stop, step)]
+        if None not in known and len(turns := range(*known)) <= UNROLLED:
+            yield from (self.value(turn, I64) for turn in turns)
+            return
         index = self.variable(start)
         with self.loop(lambda: index.value < stop):
             yield index.value

@@ -43,6 +43,7 @@ from rosenblatt.model.atomic import replacing
 
 # How a kernel annotates its run-time arguments. An array may also be given as an address or None.
 Int = Annotated[Value, "q", lambda k, word: word]
+Seed = Annotated[Value, "q", lambda k, word: word]  # unlike an Int, never part of a shape
 Real = Annotated[Value, "d", lambda k, word: word.view(F64).to(k.real)]
 Double = Annotated[Value, "d", lambda k, word: word.view(F64)]
 Reals = Annotated[Pointer, "q", lambda k, word: k.pointer(word, k.real)]
@@ -55,14 +56,14 @@ Strided = Annotated[Matrix, "qq", lambda k, word, step: Matrix(k.pointer(word, k
 Entry = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_void_p)
 
 
-def _flatten(kinds: dict[str, Any], path: tuple[str, ...] = ()) -> list[tuple[tuple, str]]:
-    """Each argument's path and ``struct`` codes. A named tuple of them is given as a dict."""
+def _flatten(kinds: dict[str, Any], path: tuple[str, ...] = ()) -> list[tuple[tuple, Any]]:
+    """Each argument's path and annotation. A named tuple of them is given as a dict."""
     flat = []
     for name, kind in kinds.items():
         if isinstance(kind, type):
             flat += _flatten(kind.__annotations__, (*path, name))
         else:
-            flat.append(((*path, name), kind.__metadata__[0]))
+            flat.append(((*path, name), kind))
     return flat
 
 
@@ -83,17 +84,24 @@ class Call(NamedTuple):
     def given(self, **arguments: Any) -> "Call":
         return self._replace(arguments=self.arguments | arguments)
 
+    @property
+    def options(self) -> dict[str, Any]:
+        return {name: self.arguments[name] for name in self.kernel.options}
+
+    def values(self) -> Iterator[tuple[Any, Any]]:
+        """The annotation and the value of each run-time argument, in the record's order."""
+        for path, kind in self.kernel.arguments:
+            value = self.arguments[path[0]]
+            yield kind, value if len(path) == 1 else value.get(path[1])
+
     def bind(self) -> tuple[int, bytes]:
         """The address of the machine code, and the record. Keep the call alive while they serve."""
         kernel, words = self.kernel, []
-        for path, codes in kernel.arguments:
-            value = self.arguments[path[0]]
-            value = value if len(path) == 1 else value.get(path[1])
+        for kind, value in self.values():
             words.append(address(value) if isinstance(value, np.ndarray) else value or 0)
-            if codes == "qq":
+            if kind is Strided:
                 words.append(0 if value is None else stride(value))
-        options = {name: self.arguments[name] for name in kernel.options}
-        return kernel.compile(self.dtype, **options), kernel.layout.pack(*words)
+        return kernel.compile(self.dtype, **self.options), kernel.layout.pack(*words)
 
     def with_first(self, count: int) -> Callable[..., None]:
         """Bind all but the first few arguments, which are integers or addresses, for speed."""
@@ -120,7 +128,7 @@ class Kernel:
         self.options = [p.name for p in parameters if p.kind == p.KEYWORD_ONLY]
         self.kinds = {p.name: p.annotation for p in parameters if p.name not in self.options}
         self.arguments = _flatten(self.kinds)
-        self.layout = struct.Struct("=" + "".join(codes for _, codes in self.arguments))
+        self.layout = struct.Struct("=" + "".join(k.__metadata__[0] for _, k in self.arguments))
         self.variants: dict[Any, int] = {}
 
     def __call__(self, dtype: Any, **arguments: Any) -> Call:
@@ -133,21 +141,28 @@ class Kernel:
             real = np.dtype(dtype)
             parts = [self.emit.__module__.rpartition(".")[2], self.emit.__name__, real.name]
             name = "-".join(parts + [f"{option}_{options[option]}" for option in sorted(options)])
-            self.variants[key] = _load(name, lambda: self._module(name, real, options))
+            self.variants[key] = load(name, lambda: self._module(name, real, options))
         return self.variants[key]
 
     def _module(self, name: str, dtype: np.dtype, options: dict[str, Any]) -> ir.Module:
-        module = ir.Module()
-        function = ir.Function(module, ir.FunctionType(VOID, [ADDRESS, ADDRESS]), name)
-        function.attributes.add("nounwind")
-        for parameter in function.args:
-            parameter.add_attribute("noalias")
-        k = Emitter(function, dtype, host().vector_bytes)
-        record = Pointer(k, function.args[0], I64)
-        words = (record[slot] for slot in count())
-        self.emit(k, *(_read(k, kind, words) for kind in self.kinds.values()), **options)
+        k = begin_function(module := ir.Module(), name, dtype)
+        record = Pointer(k, k.function.args[0], I64)
+        self.inline(k, (record[slot] for slot in count()), options)
         k.builder.ret_void()
         return module
+
+    def inline(self, k: Emitter, words: Iterator[Any], options: dict[str, Any]) -> None:
+        """Emit the kernel's body, for the words of a record."""
+        self.emit(k, *(_read(k, kind, words) for kind in self.kinds.values()), **options)
+
+
+def begin_function(module: ir.Module, name: str, dtype: np.dtype, buffers: int = 0) -> Emitter:
+    """A function of a record, a frame and perhaps some buffers, none of which overlap."""
+    function = ir.Function(module, ir.FunctionType(VOID, [ADDRESS] * (2 + buffers)), name)
+    function.attributes.add("nounwind")
+    for parameter in function.args:
+        parameter.add_attribute("noalias")
+    return Emitter(function, dtype, host().vector_bytes)
 
 
 def _target_machine() -> llvm.TargetMachine:
@@ -191,9 +206,13 @@ def clock() -> float:
     return time.monotonic() - sum(_pauses)
 
 
+def cache_file(name: str) -> Path:
+    return cache_folder() / f"{name}.kernel"
+
+
 def _cached_code(name: str, build: Callable[[], ir.Module]) -> bytes:
     """A file is a checksum and then the code. A damaged or unwritable cache only costs time."""
-    path = cache_folder() / f"{name}.kernel"
+    path = cache_file(name)
     with contextlib.suppress(OSError):
         stored = path.read_bytes()
         if stored[:32] == hashlib.sha256(stored[32:]).digest():
@@ -221,7 +240,8 @@ if hasattr(os, "register_at_fork"):  # a child must not inherit a half-finished 
     )
 
 
-def _load(name: str, build: Callable[[], ir.Module]) -> int:
+def load(name: str, build: Callable[[], ir.Module]) -> int:
+    """The address of a function, which is built only if the cache lacks it."""
     with _lock:
         if name not in _loaded:
             linker = _linker()

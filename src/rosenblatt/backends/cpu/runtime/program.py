@@ -8,7 +8,7 @@ import ctypes
 import struct
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -74,10 +74,12 @@ class Frame:
     """The frame as a kernel sees it: each field is an attribute."""
 
     def __init__(self, k: Emitter, words: Pointer | None = None) -> None:
-        self.k, self.words = k, words or Pointer(k, k.function.args[1], I64)
+        self.k, self.words = k, words or k.frame
 
     def __getattr__(self, name: str) -> Any:
-        return _FIELDS[name].__metadata__[1](self.k, self.words[_SLOTS[name]])
+        k = self.k
+        word = k.value(k.constants[name], I64) if name in k.constants else self.words[_SLOTS[name]]
+        return _FIELDS[name].__metadata__[1](k, word)
 
     def set(self, **values: Value) -> None:
         for name, value in values.items():
@@ -114,17 +116,40 @@ def _flushing_subnormals(k: Emitter) -> Iterator[None]:
 
 
 def _begin_step(k: Emitter, frame: Frame, index: Value, start: Value, rows: Value) -> None:
-    with k.when(frame.rates.given):
-        frame.set(start=start, rate=frame.rates[2 * index], step_size=frame.rates[2 * index + 1])
-        total = k.variable(rows.to(F64))
-        with k.when(frame.weight.given):
-            total.value = 0.0
-            for row in k.range(rows):
-                total.value += frame.weight[frame.source(row)].to(F64)
-        fixed = frame.weight_sum > 0.0
-        divisor = k.where(fixed, frame.weight_sum, total.value)
-        scale = k.where(divisor == 0.0, 0.0, 1.0 / divisor)
-        frame.set(scale=scale, share=k.where(fixed, scale, scale * rows.to(F64)))
+    frame.set(start=start, rate=frame.rates[2 * index], step_size=frame.rates[2 * index + 1])
+    total = k.variable(rows.to(F64))
+    with k.when(frame.weight.given):
+        total.value = 0.0
+        for row in k.range(rows):
+            total.value += frame.weight[frame.source(row)].to(F64)
+    fixed = frame.weight_sum > 0.0
+    divisor = k.where(fixed, frame.weight_sum, total.value)
+    scale = k.where(divisor == 0.0, 0.0, 1.0 / divisor)
+    frame.set(scale=scale, share=k.where(fixed, scale, scale * rows.to(F64)))
+
+
+def each_step(k: Emitter, batch: Value, fused: bool = False) -> Iterator[tuple[Value, Value, Value]]:
+    """A loop over the job's steps: the turn, where its rows start, and how many there are.
+
+    From here on, ``Frame(k)`` is this thread's own copy of the job. A ``fused`` run always trains,
+    and on whole batches.
+    """
+    job, frame = Frame(k), Frame(k, k.stack(I64, len(_FIELDS)))
+    for slot, kind in enumerate(_FIELDS.values()):
+        frame.words[slot] = word = job.words[slot]
+        if kind not in (Int, Double):
+            with k.when(word != 0):
+                frame.words[slot] = k.pointer(word + DATA_FIELD, I64)[0]
+    k.frame, turn, skipped = frame.words, k.variable(0), frame.done // batch
+    frame.set(not_finite=k.value(0, I64), step=frame.step + skipped)
+    with _flushing_subnormals(k):
+        for start in k.range(frame.done, frame.stop - frame.left, batch):
+            rows = batch if fused else k.minimum(frame.stop - start, batch)
+            with nullcontext() if fused else k.when(frame.rates.given):
+                _begin_step(k, frame, skipped + turn.value, start, rows)
+            yield turn.value, start, rows
+            turn.value += 1
+            frame.set(step=frame.step + 1)
 
 
 def _run_task(k: Emitter, frame: Frame, task: Pointer, start: Value, rows: Value) -> None:
@@ -169,43 +194,32 @@ def run_steps(
     shared: bool,
 ) -> None:
     """One thread's part in a run. No thread waits for another unless that one holds a task."""
-    job, frame = Frame(k), Frame(k, k.stack(I64, len(_FIELDS)))
-    for slot, kind in enumerate(_FIELDS.values()):
-        frame.words[slot] = word = job.words[slot]
-        if kind not in (Int, Double):
-            with k.when(word != 0):
-                frame.words[slot] = k.pointer(word + DATA_FIELD, I64)[0]
-    turn, skipped = k.variable(0), frame.done // batch
-    frame.set(not_finite=k.value(0, I64), step=frame.step + skipped)
-    with _flushing_subnormals(k):
-        for start in k.range(frame.done, frame.stop - frame.left, batch):
-            index, rows = turn.value, k.minimum(frame.stop - start, batch)
-            _begin_step(k, frame, skipped + index, start, rows)
-            if not shared:
-                for task in k.range(phase_starts[phases]):
-                    _run_task(k, frame, tasks + 4 * task, start, rows)
-            for phase in k.range(phases if shared else 0):
-                low, high = phase_starts[phase], phase_starts[phase + 1]
-                count, finished = high - low, k.variable(0)
-                mine, theirs = count * thread // threads, count * (thread + 1) // threads
-                for i in k.range(count):
-                    # First this thread's own tasks, whose data is in its cache; then the others',
-                    # from the end that their owner will reach last.
-                    task = low + k.where(
-                        mine + i < theirs, mine + i, (count + theirs - 1 - i) % count
+    job = Frame(k)
+    for index, start, rows in each_step(k, batch):
+        frame = Frame(k)
+        if not shared:
+            for task in k.range(phase_starts[phases]):
+                _run_task(k, frame, tasks + 4 * task, start, rows)
+        for phase in k.range(phases if shared else 0):
+            low, high = phase_starts[phase], phase_starts[phase + 1]
+            count, finished = high - low, k.variable(0)
+            mine, theirs = count * thread // threads, count * (thread + 1) // threads
+            for i in k.range(count):
+                # First this thread's own tasks, whose data is in its cache; then the others',
+                # from the end that their owner will reach last.
+                task = low + k.where(
+                    mine + i < theirs, mine + i, (count + theirs - 1 - i) % count
+                )
+                claim = counters + _LINE * (task + 1)
+                with k.when(_atomic_read(k, claim) == index):
+                    swap = k.builder.cmpxchg(
+                        claim.ir, index.ir, (index + 1).ir, "acq_rel", "acquire"
                     )
-                    claim = counters + _LINE * (task + 1)
-                    with k.when(_atomic_read(k, claim) == index):
-                        swap = k.builder.cmpxchg(
-                            claim.ir, index.ir, (index + 1).ir, "acq_rel", "acquire"
-                        )
-                        with k.when(Value(k, k.builder.extract_value(swap, 1))):
-                            _run_task(k, frame, tasks + 4 * task, start, rows)
-                            finished.value += 1
-                k.builder.atomic_rmw("add", counters.ir, finished.value.ir, "acq_rel")
-                _wait(k, counters, index * phase_starts[phases] + high, give_way)
-            turn.value += 1
-            frame.set(step=frame.step + 1)
+                    with k.when(Value(k, k.builder.extract_value(swap, 1))):
+                        _run_task(k, frame, tasks + 4 * task, start, rows)
+                        finished.value += 1
+            k.builder.atomic_rmw("add", counters.ir, finished.value.ir, "acq_rel")
+            _wait(k, counters, index * phase_starts[phases] + high, give_way)
     with k.when((thread == 0) & (frame.left == 0)):
         total = k.variable(0.0, F64)
         for cell in k.range(n_losses):
@@ -238,15 +252,15 @@ class Program:
         threads: int = 1,
         losses: np.ndarray | None = None,
     ) -> None:
-        self._tasks = [task for phase in phases for task in phase]
-        bound = [[call.bind() for call in task.calls] for task in self._tasks]
+        self.batch, self.tasks = batch, [task for phase in phases for task in phase]
+        bound = [[call.bind() for call in task.calls] for task in self.tasks]
         lists = [
             b"".join(struct.pack("=qq", code, 16 + len(record)) + record for code, record in calls)
             for calls in bound
         ]
         self._code = np.frombuffer(b"".join(lists), np.int64).copy()
         cursor, table = address(self._code), []
-        for task, calls in zip(self._tasks, lists, strict=True):
+        for task, calls in zip(self.tasks, lists, strict=True):
             table.append((cursor, cursor + len(calls), task.first, task.rows))
             cursor += len(calls)
         starts = np.cumsum([0, *map(len, phases)], dtype=np.int64)
