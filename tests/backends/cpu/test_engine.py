@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from rosenblatt.backends.cpu import plan
 from rosenblatt.backends.cpu.engine import CpuEngine
+from rosenblatt.backends.cpu.layers import dense
 from rosenblatt.maths.activations import ACTIVATIONS
 from rosenblatt.maths.losses import LOSSES
 from rosenblatt.model.layers import Embedding
@@ -174,6 +175,20 @@ def test_gradient_at_every_tile_edge(dtype):
 @pytest.mark.parametrize(("widths", "rows"), [([1500, 3, 1400, 2], 1400), ([700, 600, 500, 3], 3)])
 def test_gradient_when_the_depth_is_taken_in_blocks(widths, rows):
     check_gradient(*problem(widths, rows), "squared_error", rows)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("fan_in", "rows"), [(1, 128), (23, 131), (167, 450)])
+def test_packed_inputs_give_the_same_bits(monkeypatch, fan_in, rows, dtype):
+    monkeypatch.setattr(plan, "_slices", lambda network, batch: 0)
+    monkeypatch.setattr(dense, "TASK_WORK", 10**9)  # so that a part has several blocks of rows
+    network, data = problem([fan_in, 260, 2], rows + 9, dtype=dtype)
+    check_gradient(network, data, "squared_error", rows)
+    packed = gradient_engine(network, "squared_error", rows)
+    monkeypatch.setattr(dense, "_PACKED_ROWS", 10**9)
+    plain = gradient_engine(network, "squared_error", rows)
+    assert any(call.options.get("packed") for call in packed.steppers[0].plan.phases(1)[1][0].calls)
+    np.testing.assert_equal(packed.gradient(data), plain.gradient(data))
 
 
 @given(

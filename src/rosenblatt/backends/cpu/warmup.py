@@ -27,7 +27,9 @@ def _variants() -> Iterator[tuple[Kernel, dict[str, Any]]]:
     yield dense.forward, forward | {"activation": ["exp"], "mode": modes[:1]}
     yield dense.forward_one_hot, {"activation": ["identity", "relu", "exp"]}
     yield dense.backward, {"width": widths}
-    yield updates.descend, {"width": widths, "optimiser": [*OPTIMISERS, updates.STORE]}
+    descend = {"width": widths, "optimiser": [*OPTIMISERS, updates.STORE], "packed": [False]}
+    yield updates.descend, descend
+    yield updates.descend, descend | {"width": widths[-1:], "packed": [True]}
     yield updates.descend_biases, {"optimiser": [*OPTIMISERS, updates.STORE]}
     yield updates.apply_slices, {"optimiser": OPTIMISERS}
     yield updates.apply_gradient, {"optimiser": OPTIMISERS}

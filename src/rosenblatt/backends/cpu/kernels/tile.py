@@ -5,14 +5,15 @@ from typing import Any, NamedTuple
 
 from rosenblatt.backends.cpu.runtime.ir import UNROLLED, Emitter, Matrix, Pointer, Value
 from rosenblatt.backends.cpu.runtime.jit import Int, Kernel, Reals, Strided
-from rosenblatt.backends.cpu.runtime.target import host
+from rosenblatt.backends.cpu.runtime.target import CACHE_LINE, host
 
 # Takes a row, a column, and the finished vector of sums that starts there.
 Finish = Callable[[Value, Value, Value], None]
 
 STREAMING_ROWS = 12  # with no more rows than this, a product is bound by reading the weights
-_TALLEST = 144  # rows of the left operand, which every column of tiles reuses
+TALLEST = 144  # rows of the left operand, which every column of tiles reuses
 _DEEPEST = 400  # rows of the right operand, which every tile down a column reuses
+_AHEAD = 16  # rows of the right operand
 
 
 def panels(columns: int, lanes: int) -> Iterator[tuple[int, int, int]]:
@@ -54,28 +55,52 @@ class Product(NamedTuple):
     target: Matrix  # what ``finish`` writes
     partial: Matrix  # where sums wait between blocks of depth
     initial: Pointer | None = None  # one row; None for zeros
+    # Room to copy a block of a transposed ``left`` tile by tile. Where it lies, a tile would take
+    # a whole cache line for each few numbers, and push ``right`` out of the cache.
+    packed: Pointer | None = None
 
     def emit(self, k: Emitter) -> None:
         rows, depth, columns = self.shape
-        tallest = k.minimum(self.blocks[0], _TALLEST)
-        # With next to no depth, a tall tile reuses nothing, and takes the registers of its finish.
-        heights = [1] if (depth <= UNROLLED).known else host().tile_heights(self.width)
+        tallest = k.minimum(self.blocks[0], TALLEST)
         for top in k.range(0, rows, tallest):
             bottom = k.minimum(top + tallest, rows)
             for near in k.range(0, depth, self.blocks[1]):
                 far = k.minimum(near + self.blocks[1], depth)
+
+                def left(row: Value, height: int) -> Matrix:
+                    """The rows of one tile."""
+                    if not self.packed:
+                        return self.left._replace(data=self.left.at(row, 0))
+                    start = (row - top) * (far - near) - near * height
+                    return Matrix(self.packed + start, 1, height)
+
+                for row, height in self._tiles(k, top, bottom) if self.packed else ():
+                    for level in k.range(near, far):
+                        numbers = self.left.at(row, level).load(lanes=height)
+                        left(row, height).at(0, level).store(0, numbers)
                 for column in k.range(0, columns, self.width * k.lanes):
-                    left = bottom - top
-                    for height in heights:
-                        first, left = bottom - left, left % height
-                        for row in k.range(first, bottom - left, height):
-                            self._tile(k, row, height, column, (near, far))
+                    for row, height in self._tiles(k, top, bottom):
+                        self._tile(k, left(row, height), row, height, column, (near, far))
+
+    def _tiles(self, k: Emitter, top: Value, bottom: Value) -> Iterator[tuple[Value, int]]:
+        """Loop over each tile's first row and height."""
+        # With next to no depth, a tall tile reuses nothing, and takes the registers of its finish.
+        shallow, rest = (self.shape[1] <= UNROLLED).known, bottom - top
+        for height in [1] if shallow else host().tile_heights(self.width):
+            first, rest = bottom - rest, rest % height
+            yield from ((row, height) for row in k.range(first, bottom - rest, height))
 
     def _tile(
-        self, k: Emitter, top: Value, height: int, first: Value, levels: tuple[Value, Value]
+        self,
+        k: Emitter,
+        left: Matrix,
+        top: Value,
+        height: int,
+        first: Value,
+        levels: tuple[Value, Value],
     ) -> None:
         """One block of sums, held in registers while the loop runs down the depth."""
-        left, right, partial = self.left, self.right, self.partial
+        right, partial = self.right, self.partial
         rows, columns = (
             [top + i for i in range(height)],
             [first + j * k.lanes for j in range(self.width)],
@@ -98,8 +123,11 @@ class Product(NamedTuple):
                 self.target.at(row, column).prefetch(write=True)
         for level in k.range(*levels):
             vectors = [right.at(level, column).load() for column in columns]
-            for row, totals in zip(rows, sums, strict=True):
-                factor = k.value(left.at(row, level)[0], k.vector)
+            if self.packed:  # the product is large, and long strides defeat the hardware's prefetch
+                for column in columns[:: CACHE_LINE // host().vector_bytes]:
+                    right.at(level + _AHEAD, column).prefetch()
+            for i, totals in enumerate(sums):
+                factor = k.value(left.at(i, level)[0], k.vector)
                 for total, vector in zip(totals, vectors, strict=True):
                     total.value += factor * vector
         with k.either(levels[1] < self.shape[1]) as (unfinished, finished):

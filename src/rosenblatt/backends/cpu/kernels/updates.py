@@ -45,7 +45,7 @@ def stepping(
     knobs = Knobs(*(x.to(k.real) for x in [*numbers, settings[3], settings[4], settings[5]]))
     pull = (l2 * frame.scale).to(k.real)
     squares = k.variable(0.0, ir.VectorType(k.real, lanes or k.lanes))
-    arrays = update[: 1 + rule.moments]
+    arrays = [update.weights, update.first_moment, update.second_moment][: 1 + rule.moments]
 
     def step(offset: Value, gradient: Value, l2_factor: Value | None = None) -> None:
         weight, *moments = (array.load(offset, lanes=lanes) for array in arrays)
@@ -72,9 +72,11 @@ def descend(
     stride: Int,
     update: Update,
     penalty: Doubles,
+    scratch: Reals,
     *,
     width: int,
     optimiser: str,
+    packed: bool,
 ) -> None:
     """Step along xᵀ @ errors, over the batch's rows."""
     with stepping(k, update, penalty, optimiser) as step:
@@ -87,6 +89,7 @@ def descend(
             finish=lambda row, column, gradient: step(row * stride + column, gradient),
             target=Matrix(update.weights, stride),
             partial=Matrix(update.gradient, stride),
+            packed=scratch if packed else None,
         ).emit(k)
 
 

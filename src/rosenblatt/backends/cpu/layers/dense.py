@@ -5,14 +5,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from rosenblatt.backends.cpu.kernels import dense, ends, updates
-from rosenblatt.backends.cpu.kernels.tile import STREAMING_ROWS, depth_block, panels, transpose
+from rosenblatt.backends.cpu.kernels.tile import (
+    STREAMING_ROWS,
+    TALLEST,
+    depth_block,
+    panels,
+    transpose,
+)
 from rosenblatt.backends.cpu.layers.base import Destination, LayerCalls, Part
 from rosenblatt.backends.cpu.runtime.jit import Call
-from rosenblatt.backends.cpu.runtime.memory import round_up, stride
+from rosenblatt.backends.cpu.runtime.memory import padded, round_up, stride
 from rosenblatt.model.layers import offsets
 from rosenblatt.model.learning import UPDATE_ROWS
 
 TASK_WORK = 600_000  # multiply-adds, below which a task is not worth handing to a thread
+_PACKED_ROWS, _PACKED_COLUMNS = 128, 192  # a smaller gradient does not repay copying its inputs
 
 
 class DenseCalls(LayerCalls):
@@ -46,7 +53,12 @@ class DenseCalls(LayerCalls):
             span = width * self.lanes
             for start in range(begin, begin + columns, span):
                 yield transpose(
-                    self.dtype, source=weights[start:], rows=span, filled=len(weights) - start, columns=fan_out, target=scratch
+                    self.dtype,
+                    source=weights[start:],
+                    rows=span,
+                    filled=len(weights) - start,
+                    columns=fan_out,
+                    target=scratch,
                 )
                 yield dense.backward(
                     self.dtype,
@@ -83,16 +95,21 @@ class DenseCalls(LayerCalls):
             size = (high - low) * stride(gradient)
             yield updates.apply_gradient(self.dtype, size=size, **to(name, low))
         else:
+            depth = depth_block(rows, rows, 0)
             for start, columns, width in panels(fan_out, self.lanes):
+                streaming = rows <= STREAMING_ROWS and columns > width * self.lanes
+                packed = rows >= _PACKED_ROWS and columns >= _PACKED_COLUMNS
+                size = min(high - low, TALLEST) * depth
                 yield updates.descend(
                     self.dtype,
                     x=self.x[:, low:],
                     errors=errors[:, start:],
                     fan_in=high - low,
                     columns=columns,
-                    fan_out=fan_out - start,
-                    row_block=6 if rows <= STREAMING_ROWS and columns > width * self.lanes else high - low,
-                    depth_block=depth_block(rows, rows, 0),
+                    row_block=6 if streaming else high - low,
+                    depth_block=depth,
+                    packed=packed,
+                    scratch=padded((size,), self.dtype) if packed else None,
                     stride=stride(gradient),
                     width=width,
                     **to(name, low, start),

@@ -48,8 +48,7 @@ def _use(name: str) -> _Use:
 def _keep_latest(name: str) -> None:
     """Mark a shape's file as just used, and delete those that have gone unused the longest."""
     with contextlib.suppress(OSError):  # the folder is read-only, or another process got there
-        path = jit.cache_file(name)
-        path.touch()
+        os.utime(path := jit.cache_file(name))
         files = sorted(path.parent.glob(f"{_PREFIX}*"), key=lambda file: file.stat().st_mtime)
         for file in files[:-MOST_SHAPES]:
             file.unlink()

@@ -128,7 +128,9 @@ def _begin_step(k: Emitter, frame: Frame, index: Value, start: Value, rows: Valu
     frame.set(scale=scale, share=k.where(fixed, scale, scale * rows.to(F64)))
 
 
-def each_step(k: Emitter, batch: Value, fused: bool = False) -> Iterator[tuple[Value, Value, Value]]:
+def each_step(
+    k: Emitter, batch: Value, fused: bool = False
+) -> Iterator[tuple[Value, Value, Value]]:
     """A loop over the job's steps: the turn, where its rows start, and how many there are.
 
     From here on, ``Frame(k)`` is this thread's own copy of the job. A ``fused`` run always trains,
@@ -207,9 +209,7 @@ def run_steps(
             for i in k.range(count):
                 # First this thread's own tasks, whose data is in its cache; then the others',
                 # from the end that their owner will reach last.
-                task = low + k.where(
-                    mine + i < theirs, mine + i, (count + theirs - 1 - i) % count
-                )
+                task = low + k.where(mine + i < theirs, mine + i, (count + theirs - 1 - i) % count)
                 claim = counters + _LINE * (task + 1)
                 with k.when(_atomic_read(k, claim) == index):
                     swap = k.builder.cmpxchg(
