@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from rosenblatt.estimators.perceptron import Perceptron
     from rosenblatt.estimators.tabular import TabularClassifier, TabularRegressor
     from rosenblatt.estimators.tracing import trace
+    from rosenblatt.interactive import playground
     from rosenblatt.tables.errors import TableWarning
     from rosenblatt.tables.reading import read_table
+    from rosenblatt.tables.text import words
 
 _HOMES = {
     "MLPClassifier": "estimators.mlp",
@@ -24,7 +26,9 @@ _HOMES = {
     "TableWarning": "tables.errors",
     "from_sklearn": "estimators.mlp",
     "load": "estimators.loading",
+    "playground": "interactive",
     "read_table": "tables.reading",
+    "words": "tables.text",
     "trace": "estimators.tracing",
 }
 __all__ = [
@@ -36,8 +40,10 @@ __all__ = [
     "TabularRegressor",
     "from_sklearn",
     "load",
+    "playground",
     "read_table",
     "trace",
+    "words",
 ]
 
 

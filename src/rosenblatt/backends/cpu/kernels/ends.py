@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from rosenblatt.backends.cpu.runtime.elementary import VectorOps
 from rosenblatt.backends.cpu.runtime.ir import F64, I8, I32, I64, Emitter, Value
-from rosenblatt.backends.cpu.runtime.jit import Double, Doubles, Int, Kernel, Real, Reals, Strided
+from rosenblatt.backends.cpu.runtime.jit import Double, Doubles, Int, Kernel, Reals, Strided
 from rosenblatt.backends.cpu.runtime.program import Frame
 from rosenblatt.backends.cpu.runtime.target import host
 from rosenblatt.maths.losses import LOSSES
@@ -89,7 +89,7 @@ def output_errors(
     predictions: Strided,
     errors: Reals,
     outputs: Int,
-    shape: Real,
+    shapes: Reals,
     output_share: Double,
     losses: Doubles,
     *,
@@ -106,7 +106,7 @@ def output_errors(
         label = frame.y.view(I32)[source] if formula.link == "softmax" else None
 
         def compare(column: Value, mask: Value | None) -> None:
-            p = predictions.at(row, column).load()
+            p, shape = predictions.at(row, column).load(), shapes.load(column)
             if label is not None:
                 t = k.where(k.lane_numbers() == label - column.to(I32), 1.0, 0.0)
             else:
@@ -117,7 +117,7 @@ def output_errors(
 
         _across(k, outputs, compare)
         if label is not None:  # the other classes add nothing
-            value = formula.value(ops, predictions.at(row, label)[0], 1.0, shape)
+            value = formula.value(ops, predictions.at(row, label)[0], 1.0, shapes[0])
         else:
             value = k.reduce(total.value)[0]
         losses[row] += (value * weight.value).to(F64) * (frame.share * output_share)
