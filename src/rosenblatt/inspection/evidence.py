@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rosenblatt.inspection.diagnostics import Diagnostics, claims_of, diagnose, is_reweighted
 from rosenblatt.maths.heads import ClassScores, Head
 from rosenblatt.model.schema import CALENDAR_PARTS, Column, Feature, Schema
 from rosenblatt.model.table import TableModel
@@ -19,6 +20,7 @@ _SHUFFLES = 3
 _DEPENDENCE_ROWS = 500
 _GRID = np.linspace(0.02, 0.98, 16)
 _MOST_LEVELS = 12
+_OUTLYING = 0.005  # of the rows, at either end
 
 
 class Reservoir:
@@ -29,10 +31,13 @@ class Reservoir:
         self._keys, self._rng = np.zeros(0), np.random.default_rng(0)
 
     def add(self, features: np.ndarray, *others: np.ndarray) -> None:
-        arrays = [features, *others]
+        keys, arrays = self._rng.random(len(features)), [features, *others]
+        if len(self._keys) == most_inspected(features.shape[1]):  # few of the later rows get in
+            entering = np.flatnonzero(keys < self._keys[-1])
+            keys, arrays = keys[entering], [array[entering] for array in arrays]
         if self.arrays:
             arrays = [np.concatenate(pair) for pair in zip(self.arrays, arrays, strict=True)]
-        keys = np.concatenate([self._keys, self._rng.random(len(features))])
+        keys = np.concatenate([self._keys, keys])
         kept = keys.argsort()[: most_inspected(features.shape[1])]
         self._keys, self.arrays = keys[kept], [array[kept] for array in arrays]
 
@@ -81,6 +86,16 @@ class Evidence:
             if len(rows):
                 predictions[rows] = model.from_features(features[rows])
         return predictions
+
+    def diagnostics(self) -> Diagnostics:
+        y, weight, claims = self.y, self.weight, None
+        if is_reweighted(self.models[0][0].facts):  # users meet the classes in their real shares
+            weight = weight * np.bincount(y)[y] / np.bincount(y, weight)[y]
+        asked = [(model, rows) for model, rows in self.models if len(rows)]
+        each = [claims_of(m, self.features[rows], self.outputs[rows])[0] for m, rows in asked]
+        if all(part is not None for part in each):
+            claims = np.concatenate(each)[np.concatenate([rows for _, rows in asked]).argsort()]
+        return diagnose(self.head, self.head.outcomes(self.outputs, y, weight), claims)
 
     @cached_property
     def outputs(self) -> np.ndarray:
@@ -151,7 +166,13 @@ def _grid(feature: Feature, cells: np.ndarray) -> np.ndarray:
             : None if feature.part in CALENDAR_PARTS else _MOST_LEVELS
         ]
     distinct = np.unique(present := cells[cells == cells])
-    if len(distinct) <= 2 * len(_GRID):
+    if len(distinct) <= 2:
         return distinct if len(distinct) else np.zeros(1)
+    # What the model does for a handful of outliers would set the scale of every plot.
+    low, high = np.quantile(present, [_OUTLYING, 1 - _OUTLYING], method="nearest")
+    if low < high:
+        distinct = distinct[(low <= distinct) & (distinct <= high)]
+    if len(distinct) <= 2 * len(_GRID):
+        return distinct
     # The quantiles of the distinct values fill in where most rows share one, such as zero.
     return np.unique([np.quantile(values, _GRID, method="lower") for values in (present, distinct)])

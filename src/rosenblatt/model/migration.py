@@ -58,7 +58,8 @@ def _network(shape: dict[str, Any], arrays: Arrays) -> Network:
 def _table_model(meta: dict[str, Any], arrays: Arrays) -> TableModel:
     schema, parts = Schema.from_json(meta["schema"]), _within(arrays, "encoding")
     levels = tuple(schema.features[index].levels for index in parts["categories"])
-    encoding, members = Encoding(scales=parts.pop("spreads"), levels=levels, **parts), []
+    encoding = Encoding(scales=parts.pop("spreads"), levels=levels, derived=[], **parts)
+    members = []
     for index, shape in enumerate(meta["networks"]):
         members.append(network := _network(shape, _within(arrays, f"member{index}")))
         if isinstance(first := network.first, Embedding):  # clipping was part of the encoding
@@ -85,7 +86,7 @@ def _table_model(meta: dict[str, Any], arrays: Arrays) -> TableModel:
 
 
 def _distribution(residuals: np.ndarray) -> Distribution:
-    """The same symmetric errors for every row. With zero in the middle, the ranks come out alike."""
+    """The same symmetric errors for every row. With zero among them, the ranks come out alike."""
     ones = np.ones((2, residuals.shape[1]))
     scale = np.abs(residuals).max(axis=0, initial=1e-300)
     errors = np.concatenate([-residuals[::-1], 0 * ones[: len(residuals[:1])], residuals]) / scale

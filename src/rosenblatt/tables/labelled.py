@@ -171,7 +171,7 @@ def read_validation(
     schema: Schema,
     classes: Any,
 ) -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
-    """A second file's rows and targets, read as those of training were. ``notes`` gains its notes."""
+    """A second file's rows and targets, read as those of training were. It adds to ``notes``."""
     levels, rows, left_out = Levels([] if classes is None else list(map(as_text, classes))), 0, 0
     for batch in read_batches(path, schema, options, also=[target], without_totals=True):
         cells = to_cells(target.name, batch.frame[target.name])

@@ -31,8 +31,9 @@ class Examples(NamedTuple):
         return np.ones(len(self.y)) if self.weight is None else self.weight
 
 
-def _inner_folds(keys: np.ndarray) -> np.ndarray:
-    return (scrambled(keys) % VERSIONS).astype(np.int64)
+def inner_folds(keys: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """A held-out fold lies within one inner fold, so nothing that scores it has seen any of it."""
+    return np.where(folds >= 0, folds, (scrambled(keys) % VERSIONS).astype(np.int64)) % VERSIONS
 
 
 @dataclass
@@ -50,6 +51,12 @@ class Inputs:
         crosses = self.crosses and replace(self.crosses, table=self.crosses.table[VERSIONS].copy())
         return [part for part in (self.timeline, crosses) if part]
 
+    def derived_for(self, fold: int) -> list[Timeline | Crosses]:
+        """For a model that must meet the rows of a fold as it would new ones."""
+        timeline = self.timeline and replace(self.timeline, span=np.array([np.inf, -np.inf]))
+        crosses = self.crosses and replace(self.crosses, table=self.crosses.table[fold % VERSIONS])
+        return [part for part in (timeline, crosses) if part]
+
     @property
     def has_pairs(self) -> bool:
         return self.crosses is not None and bool(np.not_equal(*self.crosses.pairs).any())
@@ -58,10 +65,9 @@ class Inputs:
     def levels(self) -> list[int]:
         return [feature.levels for feature in self.schema.features]
 
-    def __call__(self, examples: Examples, keys: np.ndarray | None) -> np.ndarray:
-        """The schema's features, then the derived ones. Rows without ``keys`` are new ones."""
+    def __call__(self, examples: Examples, version: np.ndarray) -> np.ndarray:
+        """The schema's features, then the derived ones. ``version`` is each row's inner fold."""
         features, start = examples.features, 0
-        version = np.full(len(features), VERSIONS) if keys is None else _inner_folds(keys)
         features = features.copy(order="K") if self.word_weights else features
         for name, weights in self.word_weights.items():
             bag = examples.words[:, start : (start := start + weights.shape[1])]
@@ -89,7 +95,7 @@ class Inputs:
 def fit_inputs(
     schema: Schema,
     examples: Examples,
-    keys: np.ndarray,
+    inner: np.ndarray,
     head: Head,
     timeline: Timeline | None,
     threads: int,
@@ -97,9 +103,7 @@ def fit_inputs(
 ) -> Inputs:
     targets = stacking.ridge_targets(examples.y, 0 if head.classes is None else head.n_outputs)
     weight = examples.weights / examples.weights.mean()
-    problem = stacking.Problem(
-        schema, examples.features, targets, weight, _inner_folds(keys), threads
-    )
+    problem = stacking.Problem(schema, examples.features, targets, weight, inner, threads)
     weights, texts = {}, [column for column in schema.used if column.kind == "text"]
     if texts:
         ends = np.cumsum([column.buckets for column in texts])

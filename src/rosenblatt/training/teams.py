@@ -108,7 +108,7 @@ def _first_batches(blocks: Iterator[Block], left: list[Block], rows: int) -> Ite
 
 
 def _kept(setup: Setup, network: Network) -> Network:
-    """A copy in which an unseen level, unless rare ones have taught it, is the mean of the others."""
+    """A copy in which an unseen level, unless rare ones have taught it, is the others' mean."""
     network = network.copy()
     first: Any = network.first
     vectors, starts = first.vectors.reshape(-1, first.width), offsets(first.levels)
