@@ -34,6 +34,8 @@ TORCH_LOSSES = {
     "log_loss": lambda z, t: F.cross_entropy(z, t.long(), reduction="none")[:, None],
     "binary_log_loss": lambda z, t: F.binary_cross_entropy_with_logits(z, t, reduction="none"),
     "poisson": lambda z, t: torch.xlogy(t, t) - t * z - t + z.exp(),
+    "gamma": lambda z, t: t * (-z).exp() - t.log() + z - 1,
+    "tweedie": lambda z, t: 2 * t * (-z / 2).exp() + 2 * (z / 2).exp() - 4 * t.sqrt(),
     "squared_error": lambda z, t: 0.5 * (z - t) ** 2,
     "absolute_error": lambda z, t: (z - t).abs(),
     "huber": lambda z, t: F.huber_loss(z, t, delta=SHAPE, reduction="none"),
@@ -54,6 +56,7 @@ def problem(widths, rows, activation="tanh", loss="squared_error", dtype=np.floa
         y = rng.integers(2 if loss == "binary_log_loss" else 4, size=(rows, widths[-1])).astype(
             dtype
         )
+        y += loss == "gamma"  # whose targets must be positive
     x = rng.normal(size=(rows, widths[0])).astype(dtype)
     return network, Rows(x, y, rng.uniform(0.1, 2, rows).astype(dtype))
 
