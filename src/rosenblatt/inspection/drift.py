@@ -44,7 +44,7 @@ class Drift:
         if (summaries := Summaries.of(model)) is None:
             raise ValueError(
                 "This model holds no summaries of its training rows to compare with. Only a table "
-                "model has them, and not one from an older file or an interrupted fit: fit it again."
+                "model has them. If it is from an older file or an interrupted fit, fit it again."
             )
         schema = model.schema
         self.summaries, self.columns, self.rows = summaries, schema.used, 0
@@ -110,7 +110,7 @@ class Drift:
         for name, flags in found.items():
             if gross:
                 flags = flags & (measures[name] - usual.get(name, 0) >= _GROSS.get(name, np.inf))
-            for at in np.flatnonzero(flags):
+            for at in np.flatnonzero(flags).tolist():
                 findings[at].append(self._worded(name, at, measures[name][at]))
         return findings
 

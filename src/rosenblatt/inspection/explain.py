@@ -102,7 +102,7 @@ class Explanation:
         if self.of_classes:
             chosen = (base + values.sum(axis=1)).argmax(axis=1) if base.shape[1] > 2 else -1
             values = values[rows, :, chosen][:, :, None]
-        names, columns = pl.Series(self.feature_names), {}
+        names, columns = pl.Series(self.feature_names), dict[str, Any]()
         for target, own in enumerate(values.transpose(2, 0, 1), 1):
             suffix = f"_{target}" * (values.shape[2] > 1)
             for place, at in enumerate((-np.abs(own)).argsort(kind="stable").T[:count], 1):

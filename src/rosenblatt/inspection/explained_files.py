@@ -21,7 +21,7 @@ Path = str | os.PathLike[str]
 
 
 class FileExplainer(Explainer):
-    """Its background is a file, or a sample of a large one. ``rows`` and ``notes`` grow with use."""
+    """Its background is a sample of a file. ``rows`` and ``notes`` tell what has passed."""
 
     def __init__(
         self,
