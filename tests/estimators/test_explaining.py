@@ -252,3 +252,23 @@ def test_the_usual_new_levels_of_a_large_category_are_no_drift():
         pytest.approx(0.42, abs=0.05),
         False,
     )
+
+
+def test_a_text_is_one_column_and_its_words_are_not_kept(tmp_path):
+    rng = np.random.default_rng(0)
+    words = np.array(["splendid", "dreadful", *(f"word{n}" for n in range(60))])
+    picks = rng.integers(0, len(words), (2000, 12))
+    X = pl.DataFrame({"review": list(map(" ".join, words[picks])), "size": rng.normal(size=2000)})
+    mood = (picks == 0).any(axis=1) * 1.0 - (picks == 1).any(axis=1)
+    model = TabularRegressor(**SMALL).fit(X[:1500], (mood + 0.3 * X["size"].to_numpy())[:1500])
+    explained = model.explain(new := X[1500:])
+    assert adds_up(explained, model.predict(new)) and explained.values.shape == (500, 2)
+    assert np.corrcoef(explained.values[:, 0], mood[1500:])[0, 1] > 0.9
+    assert findings(model, new) == {}
+    assert findings(model, new.with_columns(review=None)) == {
+        "review": "100% missing, against 0% in training"
+    }
+    cut = new.with_columns(pl.col("review").str.head(30))
+    assert findings(model, cut)["review"].startswith("shorter")
+    model.save(tmp_path / "model.safetensors")
+    assert b"splendid" not in (tmp_path / "model.safetensors").read_bytes()

@@ -19,7 +19,7 @@ def run(args: Namespace) -> None:
     check_outputs([out], [args.model, args.table, *filter(None, [args.background])])
     as_text, model = output_format(out) != "parquet", load_predictor(args.model, args.jobs)
     frames = FilePredictions(
-        model, args.table, read_options(args), args.keep, args.interval, as_text
+        model, args.table, read_options(args), args.keep, args.interval, as_text, args.quantiles
     )
     if args.explain:
         options = read_options(args)

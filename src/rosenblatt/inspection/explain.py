@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rosenblatt.backends.cpu.runtime.threads import thread_count
-from rosenblatt.inspection.columns import first_features, of_every_column
+from rosenblatt.inspection.columns import main_features, of_every_column
 from rosenblatt.inspection.shapley import Shapley
 from rosenblatt.inspection.summaries import Summaries
 from rosenblatt.maths.heads import ClassScores
-from rosenblatt.model.schema import Column, Feature
+from rosenblatt.model.schema import Column
 from rosenblatt.tables.predicting import RawPredictor
 
 if TYPE_CHECKING:
@@ -112,8 +112,8 @@ class Explanation:
         return columns
 
 
-def _cells(column: Column, feature: Feature, values: np.ndarray) -> Any:
-    if feature.part:
+def _cells(column: Column, values: np.ndarray) -> Any:
+    if column.kind == "text":
         return None
     if column.kind == "category":
         return np.array([None, *column.levels], object)[values.astype(np.int64)]
@@ -160,8 +160,8 @@ class Explainer:
             values, base, names = values[..., -1], base[:, -1], names[-1:]
         data = np.full(values.shape[:2], None)
         used = (at for at, column in enumerate(schema.columns) if column.kind != "ignored")
-        for at, first in zip(used, first_features(schema), strict=True):
-            data[:, at] = _cells(schema.columns[at], schema.features[first], features[:, first])
+        for at, main in zip(used, main_features(schema), strict=True):
+            data[:, at] = _cells(schema.columns[at], features[:, main])
         return Explanation(values, base, data, schema.names, names, kind)
 
     def in_parts(self, features: np.ndarray) -> Iterator[tuple[slice, Explanation]]:

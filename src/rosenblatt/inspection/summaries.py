@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rosenblatt.inspection.columns import first_features, owners
+from rosenblatt.inspection.columns import main_features, owners
 from rosenblatt.inspection.evidence import Evidence
 from rosenblatt.inspection.sensitivity import affordable_rows, sensitivities
 from rosenblatt.model.layers import require, require_array
-from rosenblatt.model.schema import Schema
+from rosenblatt.model.schema import Column, Schema
 from rosenblatt.model.table import TableModel
 from rosenblatt.tables.inference import MIN_COUNT
 from rosenblatt.tables.predicting import RawPredictor, TablePredictor
@@ -23,7 +23,7 @@ _CORRELATED_ROWS = 96  # that settle how the columns of the background go togeth
 
 
 class Summaries(NamedTuple):
-    """Arrays run over the columns that the model uses. A date or a text is its first feature."""
+    """Arrays run over the columns that the model uses. A text is known by its length."""
 
     rows: int  # in the sample that the shares come from
     importances: np.ndarray  # they add up to 1, unless no column matters
@@ -48,16 +48,25 @@ class Summaries(NamedTuple):
                 require_array(name, getattr(found, name), shape, np.float64)
             codes = (found.background >= 0) & (found.background < levels)
             usable = np.where(levels, codes, ~np.isinf(found.background))
-            require(usable.all() and found.rows > 0, "they hold impossible values")
+            # Only a column whose sampled cells were all missing has NaN among its values.
+            values = np.hstack([found.ranges, found.quantiles])[found.missing < 1]
+            shares = (found.importances, found.missing, found.unseen, found.below)
+            finite = all(np.isfinite(array).all() for array in (values, *shares))
+            require(usable.all() and finite and found.rows > 0, "they hold impossible values")
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise ValueError(f"The model's summaries of training are damaged: {error}") from error
         return found
 
 
-def missing_codes(schema: Schema) -> np.ndarray:
-    """For each used column, the code of its level of empty cells, or NaN."""
-    levels = [column.levels if column.kind == "category" else () for column in schema.used]
-    return np.array([own.index("") + 1 if "" in own else np.nan for own in levels])
+def empty_values(schema: Schema) -> np.ndarray:
+    """For each used column, what stands for an empty cell other than NaN, or else NaN."""
+
+    def value(column: Column) -> float:
+        if column.kind == "category" and "" in column.levels:
+            return column.levels.index("") + 1
+        return 0.0 if column.kind == "text" else np.nan
+
+    return np.array(list(map(value, schema.used)), np.float64)
 
 
 def counts_below(ordered: np.ndarray, cuts: np.ndarray) -> np.ndarray:
@@ -84,14 +93,14 @@ def summarise(
     # Held-out rows may all come from a few groups or stretches of time, and would swap too little.
     others = uniform.take(range(1, len(evidence.y) + 1), axis=0, mode="wrap")
 
-    firsts = first_features(schema)
-    ordered = np.sort(np.ascontiguousarray(uniform.T[firsts]), axis=1)  # NaN comes last
+    mains = main_features(schema)
+    ordered = np.sort(np.ascontiguousarray(uniform.T[mains]), axis=1)  # NaN comes last
     present = (ordered == ordered).sum(axis=1, keepdims=True)
     quantiles = np.take_along_axis(ordered, (_QUANTILES * present).astype(np.int64), axis=1)
-    empty = (ordered == missing_codes(schema)[:, None]).mean(axis=1)
-    unseen = np.zeros(len(firsts))
-    for at, first in enumerate(firsts):
-        if levels := schema.features[first].levels:
+    empty = (ordered == empty_values(schema)[:, None]).mean(axis=1)
+    unseen = np.zeros(len(mains))
+    for at, main in enumerate(mains):
+        if levels := schema.features[main].levels:
             # As in Good-Turing: new rows miss the levels more often than those that chose them.
             counts = np.bincount(ordered[at].astype(np.int64), minlength=levels)
             fragile = MIN_COUNT * (counts[1:] <= MIN_COUNT).sum() / model.facts["rows"]
@@ -105,7 +114,7 @@ def summarise(
         sensitivities(evidence, others, tests),
         1 - present[:, 0] / len(uniform) + empty,
         unseen,
-        np.ascontiguousarray(sample.ranges.T[firsts]),
+        np.ascontiguousarray(sample.ranges.T[mains]),
         quantiles,
         counts_below(ordered, quantiles) / np.maximum(present, 1),
         candidates[np.abs(means - model.facts["guess"]).sum(axis=1).argmin()].copy(),
@@ -120,18 +129,21 @@ def _backgrounds(
     Each column takes evenly spaced quantiles. They are dealt out by random sums of the real rows'
     ranks, which are correlated as those ranks are, without any matrix of columns by columns.
     """
-    firsts, column_of, count = first_features(schema), owners(schema), _BACKGROUND_ROWS
+    mains, column_of, count = main_features(schema), owners(schema), _BACKGROUND_ROWS
     places = ((np.arange(count) + 0.5) * len(features) / count).astype(np.int64)
-    quantiles = ordered[:, places][column_of]
-    for at in np.flatnonzero(np.bincount(column_of) > 1):  # a date's features stay together
-        rows = features[:, firsts[at]].argsort()[places]
-        quantiles[column_of == at] = features[rows][:, column_of == at].T
-    ranks = sum(np.hsplit(counts_below(ordered, features[:_CORRELATED_ROWS].T[firsts]), 2))
+    # A text goes by its first score, which follows its length and says more of the prediction.
+    keys = mains + np.array([column.kind == "text" for column in schema.used])
+    quantiles, ordered = ordered[:, places][column_of], ordered.copy()
+    for at in np.flatnonzero(np.bincount(column_of) > 1):  # a column's features stay together
+        rows = features[:, keys[at]].argsort()
+        ordered[at] = features[rows, keys[at]]
+        quantiles[column_of == at] = features[rows[places]][:, column_of == at].T
+    ranks = sum(np.hsplit(counts_below(ordered, features[:_CORRELATED_ROWS].T[keys]), 2))
     ranks = ranks - np.mean(ranks, axis=1, keepdims=True)
     sums = ranks @ rng.standard_normal((ranks.shape[1], _CANDIDATES * count))
     # Jitter keeps even columns that always agree from coming together as a real row.
     sums += 0.5 * (sums.std(axis=1, keepdims=True) + 1) * rng.random(sums.shape)
-    order = sums.reshape(len(firsts), _CANDIDATES, count).argsort(axis=2)[column_of]
+    order = sums.reshape(len(mains), _CANDIDATES, count).argsort(axis=2)[column_of]
     dealt = np.empty(order.shape)
     np.put_along_axis(dealt, order, quantiles[:, None], axis=2)
     return dealt.transpose(1, 2, 0)
