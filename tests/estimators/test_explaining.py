@@ -63,7 +63,7 @@ def test_each_original_column_gets_its_true_effect(regressor, loans, new):
     explained, rows = regressor.explain(new[:200]), new[:200]
     assert explained.feature_names == new.columns
     assert adds_up(explained, regressor.predict(rows))
-    assert explained.base_values[0] == pytest.approx(loans[1].mean(), abs=0.15)
+    assert explained.base_values[0] == pytest.approx(loans[1].mean(), abs=0.1 * loans[1].std())
     ref, income, town, day, _, noise = explained.values.T
     assert (ref == 0).all() and np.abs(noise).mean() < 0.05
     assert np.abs(income - 4 * (np.log(rows["income"].to_numpy()) - 10)).mean() < 0.15
@@ -260,7 +260,8 @@ def test_a_text_is_one_column_and_its_words_are_not_kept(tmp_path):
     picks = rng.integers(0, len(words), (2000, 12))
     X = pl.DataFrame({"review": list(map(" ".join, words[picks])), "size": rng.normal(size=2000)})
     mood = (picks == 0).any(axis=1) * 1.0 - (picks == 1).any(axis=1)
-    model = TabularRegressor(**SMALL).fit(X[:1500], (mood + 0.3 * X["size"].to_numpy())[:1500])
+    model = TabularRegressor(text_features=["review"], **SMALL)
+    model.fit(X[:1500], (mood + 0.3 * X["size"].to_numpy())[:1500])
     explained = model.explain(new := X[1500:])
     assert adds_up(explained, model.predict(new)) and explained.values.shape == (500, 2)
     assert np.corrcoef(explained.values[:, 0], mood[1500:])[0, 1] > 0.9
