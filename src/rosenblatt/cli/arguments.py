@@ -122,6 +122,7 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--interval", type=_SHARE, metavar="0.9", help="add lower and upper, for a quantity")
     add("--quantiles", type=_LEVELS, default=(), metavar="0.1,0.5,0.9", help="add these, likewise")
+    add("--threshold", type=_SHARE, metavar="P", help="predict the positive class from this chance")
 
 
 def _reasons(parser: argparse.ArgumentParser) -> None:
@@ -181,6 +182,11 @@ def _model_and_table(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", metavar="TABLE", help=_TABLE)
 
 
+def _positive(parser: argparse.ArgumentParser) -> None:
+    told = "of two classes, the one to find; default: the rarer in training"
+    parser.add_argument("--positive", metavar="CLASS", help=told)
+
+
 def _json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
@@ -218,12 +224,14 @@ def _reading(parser: argparse.ArgumentParser) -> None:
 
 
 _USING = (_model_and_table, _jobs, _typed_already, _reading)
+_PREDICTING = (_predict, _positive, _reasons, _background)
+_EVALUATING = (_evaluate, _positive, _json)
 _COMMANDS: dict[str, tuple[Any, ...]] = {
-    "fit": ("Train a model on a table.", _fit, _jobs, _typing, _reading),
-    "predict": ("Predict each row of a table.", _output, _predict, _reasons, _background, *_USING),
+    "fit": ("Train a model on a table.", _fit, _positive, _jobs, _typing, _reading),
+    "predict": ("Predict each row of a table.", _output, *_PREDICTING, *_USING),
     "explain": ("Show how each column moves each prediction.", _output, _background, *_USING),
     "drift": ("Compare a table with the rows of training.", _json, *_USING),
-    "evaluate": ("Score a model on rows whose answers are known.", _evaluate, _json, *_USING),
+    "evaluate": ("Score a model on rows whose answers are known.", *_EVALUATING, *_USING),
     "inspect": ("Show how a table is read, or a model.", _inspect, _json, _typing, _reading),
     "export": ("Write a model as ONNX.", _export),
     "demo": ("Run the main job on a real table, or a classic experiment.", _demo),

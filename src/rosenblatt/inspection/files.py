@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from rosenblatt.inspection.drift import Watch
+from rosenblatt.inspection.thresholds import Decisions
 from rosenblatt.maths.heads import Probabilities
 from rosenblatt.model.schema import Column, Schema
 from rosenblatt.tables.batches import Batch, read_batches
@@ -17,6 +18,10 @@ from rosenblatt.tables.predicting import RawPredictor, interval_levels
 from rosenblatt.tables.sources.base import ReadOptions
 
 _MOST_OUTPUTS = 1_000_000  # in one batch
+
+
+def batch_rows(model: RawPredictor) -> int:
+    return _MOST_OUTPUTS // model.shapes[0][-1] + 1
 
 
 def feature_batches(
@@ -29,7 +34,7 @@ def feature_batches(
     watch = Watch(model)
     # Batches come under the schema's names, even if training had none.
     extract, tally = Extractor(Schema(model.schema.columns)), Tally()
-    size = _MOST_OUTPUTS // model.shapes[0][-1] + 1
+    size = batch_rows(model)
     for whole in batches:
         notes += whole.notes
         for start in range(0, len(whole.frame), size):
@@ -64,6 +69,7 @@ class FilePredictions:
         interval: float | None = None,
         as_text: bool = False,
         quantiles: Sequence[float] = (),
+        threshold: float | None = None,
     ) -> None:
         self._levels = {f"quantile_{level:g}": level for level in quantiles}
         if interval is not None:
@@ -74,6 +80,7 @@ class FilePredictions:
             model.quantiles(np.zeros((1, len(model.schema.features))), [*self._levels.values()])
         self.model, self.as_text, self.rows = model, as_text, 0
         self.notes: list[str] = []
+        self._decide = Decisions(model, threshold)
         self._batches = read_batches(path, model.schema, options, keep=keep)
         count = model.n_targets
         self._suffixes = [""] if count == 1 else [f"_{n}" for n in range(1, count + 1)]
@@ -89,6 +96,7 @@ class FilePredictions:
                 raise ValueError(f"Cannot keep {taken.pop()!r}: the output has such a column.")
             self.rows += len(features)
             yield pl.DataFrame({column.name: column for column in batch.kept} | columns)
+        self.notes += self._decide.notes()
 
     def _quantities(self, features: np.ndarray, outputs: np.ndarray) -> dict[str, Any]:
         parts = {"prediction": outputs}
@@ -107,7 +115,7 @@ class FilePredictions:
         if self.as_text and labels.dtype == pl.String:
             labels = labels.cast(pl.Enum(labels))  # the writer checks each for a formula only once
         columns: dict[str, Any] = {
-            f"prediction{suffix}": labels.gather(part.argmax(axis=1))
+            f"prediction{suffix}": labels.gather(self._decide(part))
             for suffix, part in zip(suffixes, head.by_target(outputs), strict=True)
         }
         if isinstance(head, Probabilities):

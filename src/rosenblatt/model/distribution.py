@@ -1,7 +1,7 @@
 """Each row's predictive distribution. The formulas serve an array and a graph alike.
 
-A row's error is a scale, which follows its prediction, times a scaled error. Small networks give the
-quantiles of that at `LEVELS`, and the held-out rows say where among those any level really lies.
+A row's error is a scale, which follows its prediction, times a scaled error. Small networks give
+the quantiles of that at `LEVELS`, and held-out rows say where among those a level really lies.
 """
 
 import math
@@ -27,7 +27,7 @@ class Distribution:
     quantiles: (
         np.ndarray
     )  # (targets, an odd number of levels), to which the networks' mean is added
-    # (count, targets), sorted: where held-out rows fell, counted in steps from quantile to quantile.
+    # (count, targets), sorted: where held-out rows fell, in steps from quantile to quantile.
     positions: np.ndarray
     members: list[Network] = field(default_factory=list)
 
@@ -72,7 +72,7 @@ class Distribution:
             raise ValueError(f"A quantile must be between 0 and 1, such as 0.9, not {level}.")
         if (count + 1) * 2 * tail < 1 - 1e-9:
             raise ValueError(
-                f"A tail of {tail:g}, as in an interval of coverage {1 - 2 * tail:g}, needs at least "
+                f"A tail of {tail:g}, as for a coverage of {1 - 2 * tail:g}, needs at least "
                 f"{math.ceil(0.5 / tail - 1 - 1e-6)} held-out rows, and this model had {count}. "
                 "Ask for less coverage, or train on more rows."
             )

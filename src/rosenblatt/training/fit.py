@@ -69,5 +69,6 @@ def assemble(source: Source, teams: list[Team]) -> tuple[TableModel, dict[int, T
     for fold in (fold for fold in folds if len(setup.held(fold))):
         strangers = [[m.network.frozen() for m in team.members if m.fold == fold] for team in teams]
         members, weights = _members(strangers, shares)
-        by_fold[fold] = replace(whole, members=members, shares=weights)
+        encoding = replace(setup.encoding, derived=setup.inputs.derived_for(fold))
+        by_fold[fold] = replace(whole, encoding=encoding, members=members, shares=weights)
     return whole, by_fold

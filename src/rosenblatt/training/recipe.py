@@ -66,7 +66,7 @@ class Settings:
         return wider.longer(factor * work(self) / work(wider))
 
     def batch_size(self, rows: int) -> int:
-        """Smaller for a small table, which needs more steps in a pass, and larger for a huge one."""
+        """Smaller for a small table, which needs more steps in a pass; larger for a huge one."""
         return min(
             rows, 32 if rows < 400 else 64 if rows < 1500 else self.batch * (1 + (rows >= 100_000))
         )

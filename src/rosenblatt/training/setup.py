@@ -18,10 +18,11 @@ from rosenblatt.tables.encoding import embedding_encoding, encoder, standard_enc
 from rosenblatt.tables.names import listed
 from rosenblatt.training import targets
 from rosenblatt.training.holdout import EVERY_FOLD, NO_FOLD, HoldOut, draw_folds, is_held
-from rosenblatt.training.inputs import Examples, Inputs, fit_inputs
+from rosenblatt.training.inputs import Examples, Inputs, fit_inputs, inner_folds
 from rosenblatt.training.keys import Stretches, find_copies, scrambled
 from rosenblatt.training.recipe import Settings
-from rosenblatt.training.shards import Shard, join
+from rosenblatt.training.shards import Shard, join, stack
+from rosenblatt.training.stacking import VERSIONS
 
 FOLDS = 10
 _PLAIN_HELD_SHARE = 0.15
@@ -104,8 +105,8 @@ class Setup:
         """Encode any rows of the table. A random half of those in time have their dates hidden."""
         keys = self.keys(examples)
         hidden = scrambled(examples.ids + np.arange(len(keys))) % 2 == 0
-        features = self.inputs.hiding(self.inputs(examples, keys), hidden)
-        return self.encoded(features, examples, self.hold_out(keys))
+        features = self.inputs(examples, inner_folds(keys, folds := self.hold_out(keys)))
+        return self.encoded(self.inputs.hiding(features, hidden), examples, folds)
 
     def encoded(self, features: np.ndarray, examples: Examples, folds: np.ndarray) -> Shard:
         weight, y = examples.weight, self.head.encode(self.tamed(examples.y))
@@ -147,7 +148,7 @@ def _hold_out(
     total_rows: int,
     grouped: bool,
     timeline: Timeline | None,
-) -> tuple[Callable[[Examples], np.ndarray], HoldOut]:
+) -> tuple[Any, HoldOut]:
     y, rows, rng = examples.y, len(examples.y), np.random.default_rng(options.seed)
     count = max(FOLDS, -(-(options.members or 0) // 2))
     share = 1 / count
@@ -165,6 +166,18 @@ def _hold_out(
     return keys, draw_folds(own := keys(examples), strata, count, share, rng).sparing(own, None)
 
 
+def _head(examples: Examples, classes: Any, options: Options) -> tuple[Head, np.ndarray | None]:
+    """Also gives the limits of a quantity."""
+    if classes is None:
+        limits = targets.target_limits(examples.y)
+        tamed = examples.y.clip(*limits)
+        return targets.quantities_head(tamed, examples.weights, options.loss), limits
+    if options.model == "perceptron":
+        return ClassScores(classes), None
+    first_is_rarer = len(classes) == 2 and examples.y.mean() > 0.5
+    return Probabilities(classes, positive=int(not first_is_rarer)), None
+
+
 def set_up(
     schema: Schema,
     examples: Examples,
@@ -176,76 +189,56 @@ def set_up(
     timeline: Timeline | None = None,
 ) -> Sample:
     """``examples`` are all the rows, or a uniform sample of ``total_rows``."""
-    y, weight, rows, plain = (
-        examples.y,
-        examples.weights,
-        len(examples.y),
-        options.model != "ensemble",
-    )
-    head: Head = (ClassScores if options.model == "perceptron" else Probabilities)(classes)  # type: ignore[arg-type]
-    limits, notes = None, []
-    if classes is None:
-        limits = targets.target_limits(y)
-        head = targets.quantities_head(y.clip(*limits), weight, options.loss)
-        notes = targets.wild_notes(y, limits)
+    y, weight, plain = examples.y, examples.weights, options.model != "ensemble"
+    head, limits = _head(examples, classes, options)
     keys, hold_out = _hold_out(examples, head, options, total_rows, grouped, timeline)
     if validation is not None:
         hold_out = hold_out._replace(folds=np.full_like(hold_out.folds, NO_FOLD))
-    own, tamed = keys(examples), y if limits is None else head.encode(y.clip(*limits))
-    inputs = fit_inputs(
-        schema, examples._replace(y=tamed), own, head, timeline, options.threads, not plain
-    )
-    shown, folds = inputs(examples, own), hold_out(own)
-    hidden = inputs.hiding(shown, np.ones(rows, bool))
-    encoding = (
-        standard_encoding(inputs.levels, shown, inputs.derived)
-        if plain
-        else embedding_encoding(inputs.levels, shown, inputs.derived)
-    )
-    facts = {"rows": total_rows, "guess": head.guess(y, weight).tolist(), "notes": notes}
-    facts["fingerprint"] = fingerprint(y) if rows == total_rows else None
+    folds = hold_out(own := keys(examples))
+    inner = inner_folds(own, folds)
+    tamed = examples if limits is None else examples._replace(y=head.encode(y.clip(*limits)))
+    inputs = fit_inputs(schema, tamed, inner, head, timeline, options.threads, not plain)
+    features = inputs(examples, inner)
+    choose_encoding = standard_encoding if plain else embedding_encoding
+    encoding = choose_encoding(inputs.levels, features, inputs.derived)
+    facts = {"rows": total_rows, "guess": head.guess(y, weight).tolist()}
+    facts["fingerprint"] = fingerprint(y) if len(y) == total_rows else None
+    facts["notes"] = [] if limits is None else targets.wild_notes(y, limits)
     if isinstance(keys, Stretches) and validation is None:
         facts["time_column"] = schema.features[keys.feature].column
     setup = Setup(
         options, inputs, encoding, head, keys, hold_out, limits, weight.mean(), total_rows, facts
     )
-    shards, scored = [setup.encoded(hidden, examples, folds)], examples._replace(ids=folds)
-    setup.y, setup.weight, features = y, weight, shown
-    setup.level_shares = _level_shares(encoding, shards[0].x)
+    return _sample(setup, examples._replace(features=features, ids=folds), validation)
+
+
+def _sample(setup: Setup, examples: Examples, validation: Examples | None) -> Sample:
+    """The examples' features are whole, and their ids are their folds."""
+    inputs, (features, y, _, folds, *_), scored = setup.inputs, examples, [examples]
+    shards = [setup.encoded(inputs.hiding(features, np.ones(len(y), bool)), examples, folds)]
+    codes = shards[0].x[:, len(setup.encoding.ramps) : setup.encoding.first_number]
+    levels = codes.astype(np.int64) + offsets(setup.encoding.levels)
+    setup.level_shares = np.bincount(levels.ravel(), minlength=sum(setup.encoding.levels)) / len(y)
     if validation is not None:
-        unit = None if examples.weight is None else np.full(len(validation.y), setup.unit)
-        scored = validation._replace(
-            weight=unit, ids=np.full(len(validation.y), EVERY_FOLD, np.int16)
-        )
-        shards.append(setup.encoded(features := inputs(scored, None), scored, scored.ids))
-        setup.y, setup.weight = (
-            np.concatenate([y, scored.y]),
-            np.concatenate([weight, scored.weights]),
-        )
-    if timeline:
-        shards.append(setup.encoded(shown, examples, folds))
+        count = len(validation.y)
+        weight = None if examples.weight is None else np.full(count, setup.unit)
+        whole = inputs(validation, np.full(count, VERSIONS))
+        scored.append(Examples(whole, validation.y, weight, np.full(count, EVERY_FOLD, np.int16)))
+        shards.append(setup.encoded(whole, scored[1], scored[1].ids))
+    if inputs.timeline:
+        shards.append(setup.encoded(features, examples, folds))
     shard = join(*shards) if len(shards) > 1 else shards[0]
-    setup.folds = shard.fold
-    setup.tail = (
-        targets.tail_rows(y)
-        if classes is None and validation is None
-        else np.zeros(len(setup.y), bool)
-    )
+    setup.y, setup.weight = stack([e.y for e in scored]), stack([e.weights for e in scored])
+    setup.folds, setup.tail = shard.fold, np.zeros(len(setup.y), bool)
+    if setup.limits is not None and validation is None:
+        setup.tail = targets.tail_rows(y)
+
+    rng, width = np.random.default_rng(setup.options.seed), len(setup.schema.features)
+    last, own, most = scored[-1], features[:, :width], most_inspected(width)
     # The first folds are those that are sure to be used.
-    rng, count = np.random.default_rng(options.seed), len(schema.features)
-    held = rng.permutation(np.flatnonzero(scored.ids != NO_FOLD))
-    held = rng.permutation(held[scored.ids[held].argsort(kind="stable")][: most_inspected(count)])
-    return Sample(
-        setup,
-        shard.data,
-        scored._replace(features=features[:, :count], words=None, rare=None).take(held),
-        shown[rng.choice(rows, min(rows, most_inspected(count) // 4), replace=False), :count],
-        np.array([extreme.reduce(shown[:, :count]) for extreme in (np.fmin, np.fmax)]),
-    )
-
-
-def _level_shares(encoding: Encoding, x: np.ndarray) -> np.ndarray:
-    codes = x[:, len(encoding.ramps) : encoding.first_number].astype(np.int64)
-    return np.bincount(
-        (codes + offsets(encoding.levels)).ravel(), minlength=sum(encoding.levels)
-    ) / len(x)
+    held = rng.permutation(np.flatnonzero(last.ids != NO_FOLD))
+    held = rng.permutation(held[last.ids[held].argsort(kind="stable")][:most])
+    inspected = Examples(last.features[:, :width], *last[1:4]).take(held)
+    uniform = own[rng.choice(len(y), min(len(y), most // 4), replace=False)]
+    ranges = np.array([np.fmin.reduce(own), np.fmax.reduce(own)])
+    return Sample(setup, shard.data, inspected, uniform, ranges)
