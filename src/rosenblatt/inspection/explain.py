@@ -38,6 +38,8 @@ class Explanation:
         The classes that the outputs are for, or else their positions.
     output_kind : {"probability", "score", "label", "target"}
         A class's probability, a perceptron's score, one of several labels, or a quantity.
+    positive : int
+        Of two classes, the position of the one that tables and plots show. The other mirrors it.
     """
 
     values: np.ndarray
@@ -46,6 +48,7 @@ class Explanation:
     feature_names: list[str]
     output_names: list[Any]
     output_kind: str
+    positive: int = 1
 
     def __repr__(self) -> str:
         return f"Explanation(values of shape {self.values.shape})"
@@ -67,26 +70,31 @@ class Explanation:
         """``values`` and ``base_values``, with a last axis even for one output."""
         return np.atleast_3d(self.values), self.base_values.reshape(len(self), -1)
 
+    @property
+    def shown(self) -> slice:
+        """The outputs that are worth showing."""
+        two = self.of_classes and len(self.output_names) == 2
+        return slice(self.positive, self.positive + 1) if two else slice(0, None)
+
     def to_frame(self) -> "pl.DataFrame":
         """A Polars frame with ``base_value`` and each column's value, a line for each row.
 
-        Of two classes it has the second, which the first mirrors. With more classes or targets it
-        has a line for each, and ``row`` and ``class`` or ``target`` tell them apart. Those names
-        get an underscore in front if the table has them too.
+        Of two classes it has the positive one. With more classes or targets it has a line for
+        each, and ``row`` and ``class`` or ``target`` tell them apart. Those names get an
+        underscore in front if the table has them too.
         """
         import polars as pl
 
         def unique(name: str) -> str:
             return unique(f"_{name}") if name in self.feature_names else name
 
-        first = int(self.of_classes and len(self.output_names) == 2)
-        values, base = (array[..., first:] for array in self.by_output())
+        values, base = (array[..., self.shown] for array in self.by_output())
         columns: dict[str, Any] = {}
         if (count := base.shape[1]) > 1:
             columns[unique("row")] = np.repeat(np.arange(len(self)), count)
         if count > 1 or self.of_classes:
             name = unique("class" if self.of_classes else self.output_kind)
-            columns[name] = self.output_names[first:] * len(self)
+            columns[name] = self.output_names[self.shown] * len(self)
         columns[unique("base_value")] = base.ravel()
         lines = values.transpose(1, 0, 2).reshape(len(self.feature_names), -1)
         return pl.DataFrame(columns | dict(zip(self.feature_names, lines, strict=True)))
@@ -94,14 +102,14 @@ class Explanation:
     def reasons(self, count: int) -> dict[str, Any]:
         """Columns ``reason_1``, ``effect_1`` and so on, for the values that are largest in size.
 
-        Of two classes they are for the second, and of more, for the one that is predicted.
+        Of two classes they are for the positive one, and of more, for the one that is predicted.
         """
         import polars as pl
 
-        (values, base), rows = self.by_output(), np.arange(len(self))
+        values, base = (array[..., self.shown] for array in self.by_output())
+        rows = np.arange(len(self))
         if self.of_classes:
-            chosen = (base + values.sum(axis=1)).argmax(axis=1) if base.shape[1] > 2 else -1
-            values = values[rows, :, chosen][:, :, None]
+            values = values[rows, :, (base + values.sum(axis=1)).argmax(axis=1)][:, :, None]
         names, columns = pl.Series(self.feature_names), dict[str, Any]()
         for target, own in enumerate(values.transpose(2, 0, 1), 1):
             suffix = f"_{target}" * (values.shape[2] > 1)
@@ -162,7 +170,8 @@ class Explainer:
         used = (at for at, column in enumerate(schema.columns) if column.kind != "ignored")
         for at, main in zip(used, main_features(schema), strict=True):
             data[:, at] = _cells(schema.columns[at], features[:, main])
-        return Explanation(values, base, data, schema.names, names, kind)
+        positive = getattr(head, "positive", 1)
+        return Explanation(values, base, data, schema.names, names, kind, positive)
 
     def in_parts(self, features: np.ndarray) -> Iterator[tuple[slice, Explanation]]:
         """Some rows at a time, since each has a value for every column and class."""

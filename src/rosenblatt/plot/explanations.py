@@ -31,7 +31,7 @@ def explanation(
     explained : Explanation
         ``explained[3]`` is one of its rows.
     output : class or int, optional
-        The class, or the position of the target. By default, the second of two classes, the
+        The class, or the position of the target. By default, the positive one of two classes, the
         class that is predicted most, or the first target.
     most : int, default=10
         Columns to show. The others are summed in a last line.
@@ -76,7 +76,7 @@ def _chosen(explained: Explanation, output: Any, predictions: np.ndarray) -> int
     if output is None:
         if not explained.of_classes:
             return 0
-        return int(predictions.mean(axis=0).argmax()) if len(names) > 2 else len(names) - 1
+        return explained.shown.start + int(predictions[:, explained.shown].mean(axis=0).argmax())
     if output not in names:
         raise ValueError(f"output must be one of {names[:20]}, not {output!r}.")
     return names.index(output)
