@@ -10,16 +10,16 @@ def test_explain_writes_values_that_add_up_to_the_prediction(command, classifier
     frame = command(f"explain {classifier} new.csv --keep ref").table()
     assert frame.columns == ["ref", "class", "base_value", "area", "town", "noise"]
     predicted = command(f"predict {classifier} new.csv --keep ref").table()
-    assert frame["ref"].equals(predicted["ref"]) and set(frame["class"]) == {"Yes"}
-    np.testing.assert_allclose(frame[:, 2:].sum_horizontal(), predicted[:, -1], atol=1e-6)
+    assert frame["ref"].equals(predicted["ref"]) and set(frame["class"]) == {"No"}  # the rarer
+    np.testing.assert_allclose(frame[:, 2:].sum_horizontal(), predicted[:, -2], atol=1e-6)
 
 
 def test_reasons_and_values_are_for_the_positive_class(command):
-    command("fit houses.csv --target dear --ignore price --positive No --out no.safetensors")
-    assert set(command("explain no.safetensors new.csv").table()["class"]) == {"No"}
-    frame = command("predict no.safetensors new.csv --explain 1").table()
-    sure = frame.filter((pl.col("probability_No") - 0.5).abs() > 0.45)
-    assert ((sure["effect_1"] > 0) == (sure["prediction"] == "No")).all() and len(sure) > 100
+    command("fit houses.csv --target dear --ignore price --positive Yes --out yes.safetensors")
+    assert set(command("explain yes.safetensors new.csv").table()["class"]) == {"Yes"}
+    frame = command("predict yes.safetensors new.csv --explain 1").table()
+    sure = frame.filter((pl.col("probability_Yes") - 0.5).abs() > 0.45)
+    assert ((sure["effect_1"] > 0) == (sure["prediction"] == "Yes")).all() and len(sure) > 100
 
 
 def test_each_of_several_classes_has_a_line(command, monkeypatch):
