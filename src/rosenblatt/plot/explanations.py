@@ -26,6 +26,8 @@ def explanation(
 ) -> Axes:
     """Draw what ``explain`` gave: a waterfall for one row, or a beeswarm for many.
 
+    A dot has the colour of its cell, or is grey if that is no number or date.
+
     Parameters
     ----------
     explained : Explanation
@@ -145,7 +147,7 @@ def _beeswarm(ax: Axes, lines: list[np.ndarray], cells: list[np.ndarray]) -> Non
     if coloured:
         bar = ax.figure.colorbar(ScalarMappable(cmap=_LOW_TO_HIGH), ax=ax, aspect=30)
         bar.set_ticks([0, 1], labels=["low", "high"])
-        bar.set_label("the cell (grey: no number)", labelpad=-14)
+        bar.set_label("cell value", labelpad=-12)
 
 
 def _ordinal(cell: Any) -> float:
