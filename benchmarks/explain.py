@@ -18,6 +18,7 @@ from sklearn.model_selection import train_test_split
 from timing import Result, race, seconds
 
 from rosenblatt import TabularClassifier, TabularRegressor
+from rosenblatt.estimators import tabular
 from rosenblatt.inspection.columns import of_every_column, owners
 from rosenblatt.inspection.summaries import Summaries
 
@@ -82,11 +83,12 @@ def speed(folder, entry):
 def summaries(folder, entry):
     """On one thread and at the least effort, where the share is greatest."""
     model, train, y, _ = split(folder, entry)
-    summarise, spent, whole = model._summarise, [], []
-    model._summarise = lambda *arguments: spent.append(seconds(lambda: summarise(*arguments)))
+    summarise, spent, whole = tabular.store_summaries, [], []
+    tabular.store_summaries = lambda *given: spent.append(seconds(lambda: summarise(*given)))
     model.set_params(effort="fast", n_jobs=1)
     while len(whole) < 2 or sum(whole) < 2:
         whole.append(seconds(lambda: model.fit(train, y)))
+    tabular.store_summaries = summarise
     detail = f"{min(spent):.3f} of {min(whole):.2f} s, {train.shape[1]} columns"
     return Result(entry["name"], 5, 100 * min(spent) / min(whole), "%", detail, at_most=True)
 

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from rosenblatt.backends.cpu.runtime.jit import clock
 from rosenblatt.backends.cpu.runtime.threads import thread_count
 from rosenblatt.estimators import plain, table_fit
-from rosenblatt.estimators.explaining import TableExplainingMixin
+from rosenblatt.estimators.explaining import TableExplainingMixin, store_summaries
 from rosenblatt.estimators.named import split_named
 from rosenblatt.estimators.reporting import ReportingMixin
 from rosenblatt.estimators.saving import SavingMixin
@@ -93,7 +93,7 @@ _ATTRIBUTES = """
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class BaseTabular(ReportingMixin, TableExplainingMixin, SavingMixin, BaseEstimator):
+class BaseTabular(ReportingMixin, SavingMixin, BaseEstimator):
     """What the classifier and the regressor share: everything but their targets."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -219,7 +219,7 @@ class BaseTabular(ReportingMixin, TableExplainingMixin, SavingMixin, BaseEstimat
                 raise
             model, by_fold = assemble(source, teams)
         self._adopt(model)
-        self._summarise(source, by_fold)
+        store_summaries(model, by_fold, source)
         self._review(source, by_fold)
         return by_fold
 
@@ -266,7 +266,7 @@ class BaseTabular(ReportingMixin, TableExplainingMixin, SavingMixin, BaseEstimat
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class TabularClassifier(ClassifierMixin, BaseTabular):
+class TabularClassifier(ClassifierMixin, TableExplainingMixin, BaseTabular):
     __doc__ = f"""Predicts a class from a raw table, with calibrated probabilities.
     {_PARAMETERS}
     class_weight : "balanced" or dict, optional
@@ -296,7 +296,7 @@ class TabularClassifier(ClassifierMixin, BaseTabular):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class TabularRegressor(RegressorMixin, BaseTabular):
+class TabularRegressor(RegressorMixin, TableExplainingMixin, BaseTabular):
     __doc__ = f"""Predicts one or more quantities from a raw table, with intervals.
     {_PARAMETERS}
     loss : str, default="squared_error"

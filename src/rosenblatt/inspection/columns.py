@@ -11,8 +11,10 @@ def owners(schema: Schema) -> np.ndarray:
     return np.array([positions[feature.column] for feature in schema.features], np.int64)
 
 
-def first_features(schema: Schema) -> np.ndarray:
-    return owners(schema).searchsorted(np.arange(len(schema.used)))
+def main_features(schema: Schema) -> np.ndarray:
+    """For each used column, the position of its own value, or of a text's length."""
+    coded_texts = [column.kind == "text" and bool(column.levels) for column in schema.used]
+    return owners(schema).searchsorted(np.arange(len(schema.used))) + coded_texts
 
 
 def of_every_column(schema: Schema, values: np.ndarray, axis: int = 0) -> np.ndarray:
