@@ -27,7 +27,10 @@ class RawPredictor:
 
     def __init__(self, kind: str, schema: Schema, head: Head, facts: dict[str, Any]) -> None:
         self.kind, self.schema, self.head, self.facts = kind, schema, head, facts
-        self._extractors = Extractor(schema, kind), Extractor(schema, kind, strict=True)
+
+    @cached_property
+    def _extractors(self) -> tuple[Extractor, Extractor]:
+        return Extractor(self.schema, self.kind), Extractor(self.schema, self.kind, strict=True)
 
     def __call__(self, table: Any, n_jobs: int | None = None, strict: bool = False) -> np.ndarray:
         return self.from_features(self.features(table, strict), n_jobs)

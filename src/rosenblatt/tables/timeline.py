@@ -12,7 +12,12 @@ from rosenblatt.tables.calendar import DAY
 from rosenblatt.tables.names import find_column
 
 _YEAR = 365.25 * DAY
-_ERAS = 4
+_ERAS = (
+    0.3,
+    0.6,
+    0.8,
+    0.92,
+)  # shares of the rows; shorter towards the end, whose level counts most
 _FEWEST_TIMES, _FEWEST_STEPS = 4, 20
 _ATTRIBUTE = re.compile(
     r"(?i)birth|born|(?<![a-z])dob(?![a-z])|geb|naiss|nacim|built|founded|manufact|expir"
@@ -108,7 +113,7 @@ def find_timeline(
     kept = replace(schema, columns=tuple(trimmed.get(c.name, c) for c in schema.columns))
     features = features[:, [feature in kept.features for feature in schema.features]]
     own = {f.column: at for at, f in enumerate(kept.features) if not f.part}
-    eras = np.unique(np.nanquantile(time, np.arange(1, _ERAS) / _ERAS, method="higher"))
+    eras = np.unique(np.nanquantile(time, _ERAS, method="higher"))
     span = np.array([np.nanmin(time), np.nanmax(time)])
     return kept, features, Timeline(np.array([own[c.name] for c in moving], np.int64), span, eras)
 
@@ -122,7 +127,7 @@ def _follows(values: np.ndarray, time: np.ndarray) -> bool:
 def _seasons_only(column: Column, seconds: np.ndarray) -> Column:
     """A cycle that has come round only once cannot be told from a passing event."""
     span = np.nanmax(seconds) - np.nanmin(seconds)
-    periods = {"hour": DAY, "weekday": 7 * DAY, "month": _YEAR}
+    periods = {"hour": DAY, "weekday": 7 * DAY, "month": _YEAR, "day of year": _YEAR}
     calendar = {
         p: seen for p, seen in column.calendar.items() if span > 1.9 * periods.get(p, np.inf)
     }

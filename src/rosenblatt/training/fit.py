@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -59,7 +60,7 @@ def assemble(source: Source, teams: list[Team]) -> tuple[TableModel, dict[int, T
         )
         head, distribution = source.on_sample(finish)
     curves = next(trained[at].curves for at in order if trained[at].curves)
-    facts = setup.facts | {"scores": {}, "curves": curves}
+    facts: dict[str, Any] = setup.facts | {"scores": {}, "curves": curves}
     if validation:
         # The score is for the targets as they are, whatever training made of wild ones.
         validation = validation._replace(

@@ -1,14 +1,14 @@
 """Lets the held-out rows choose the recipes, and how much to spend on each.
 
-Cheap pilots of a few recipes train on the same folds. If the longest of them is clearly best, the
-table repays training, and a much larger recipe follows. Then each team that has a share of the
+Cheap pilots of a few recipes train on the same folds, and lead on to tighter or looser ones. If the
+loosest is clearly best, the table repays training, and a much larger recipe follows. Then each team that has a share of the
 blend gains members for as long as they are worth their cost. Cost is counted in arithmetic, so the
 choices depend on the seed and the data alone, unless there is a time limit.
 """
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -18,7 +18,7 @@ import numpy as np
 from rosenblatt.backends.cpu.runtime.jit import clock
 from rosenblatt.backends.cpu.runtime.threads import parallel_map
 from rosenblatt.training import linear
-from rosenblatt.training.recipe import LOOSE, MEDIUM, TIGHT, Settings, effective_rows
+from rosenblatt.training.recipe import DEEP, LOOSE, MEDIUM, TIGHT, TIGHTER, Settings, effective_rows
 from rosenblatt.training.setup import FOLDS
 from rosenblatt.training.sources import Source
 from rosenblatt.training.teams import Team, comparable, shares_of, train
@@ -27,22 +27,25 @@ SECOND = 6e10  # multiply-adds, of which two cores do about this many in a secon
 
 
 class Effort(NamedTuple):
-    pilots: tuple[Settings, ...]  # the last is the one that may be scaled up
+    tighter: tuple[Settings, ...]  # pilots that may follow the first two
+    looser: tuple[Settings, ...]  # the last of these may be scaled up
     budget: float  # against the default's
     least_gain: float  # the share of the loss that a second's work on more members must save
     fewest_folds: int
 
 
 EFFORTS = {
-    "fast": Effort((TIGHT, MEDIUM), 0.2, 0.1, 1),
-    "default": Effort((MEDIUM, TIGHT, LOOSE), 1.0, 0.004, 2),
-    "best": Effort((MEDIUM, TIGHT, TIGHT.longer(2.5), MEDIUM.longer(2.5), LOOSE), 4.0, 0.0004, 3),
+    "fast": Effort((), (), 0.25, 0.1, 1),
+    "default": Effort((TIGHTER,), (LOOSE,), 1.0, 0.004, 2),
+    "best": Effort((TIGHTER, TIGHT.longer(3)), (DEEP, LOOSE.longer(2)), 4.0, 0.0004, 3),
 }
 _LEAST_SECONDS, _SIZE_A_SECOND = 0.6, 60_000  # the default budget
 _CATEGORY_COLUMNS = 4  # that a category is worth, beyond its own
 _EVIDENCE = 1200  # held-out rows, or ten times those outside the commonest class, to compare on
 _PILOTS_SHARE = 0.45  # of the budget, at most, unless one fold takes more
 _CLEAR_GAIN = 0.08  # of the loss, by which the last pilot must lead to get all the budget
+# Held-out stretches lie between known ones, so their eras tell more than those of later rows will.
+_ERA_GAIN = 0.015
 _LEAST_MEMBER_GAIN = 0.0003  # of the loss, since members cost time in prediction too
 
 
@@ -58,9 +61,8 @@ class Race:
         outputs = setup.head.n_outputs - (setup.head.classes is not None)
         size = effective_rows(setup.total_rows) * columns**0.5 * outputs**0.7
         self.budget = self.effort.budget * SECOND * (_LEAST_SECONDS + size / _SIZE_A_SECOND)
-        paired = [replace(pilot, pairs=True) for pilot in self.effort.pilots[:2]]
-        self._pilots = [*paired * setup.inputs.has_pairs, *self.effort.pilots]
         self._progress: dict[int, float] = {}  # the work done in each job
+        self._inputs: dict[str, bool] = {}  # those that have proved their worth
         self._jobs, self._began = 0, clock()
         self._stop = threading.Event()
 
@@ -74,7 +76,7 @@ class Race:
         )
 
     def _team(self, settings: Settings) -> Team:
-        self.teams.append(Team(replace(settings, **self.options.overrides)))
+        self.teams.append(Team(replace(settings, **self._inputs, **self.options.overrides)))
         return self.teams[-1]
 
     def _left(self) -> float:
@@ -125,15 +127,47 @@ class Race:
         rows = len(setup.y)
         if setup.head.classes is not None:
             rows = min(rows, 10 * (rows - np.bincount(setup.y).max()))
-        work = sum(self._pair_work(replace(s, **self.options.overrides)) for s in self._pilots)
+        work = sum(
+            self._pair_work(replace(s, **self.options.overrides))
+            for s in (MEDIUM, TIGHT, *self.effort.looser)
+        )
         wanted = 1 if setup.has_validation_rows else -(-_EVIDENCE * FOLDS // max(rows, 1))
-        return int(max(1, min(wanted, FOLDS, _PILOTS_SHARE * self.budget // work)))
+        return int(
+            max(
+                1 + bool(setup.inputs.timeline),
+                min(wanted, FOLDS, _PILOTS_SHARE * self.budget // work),
+            )
+        )
+
+    def _lead(self, team: Team, others: list[Team]) -> tuple[float, float]:
+        """The share of the loss by which a team beats the best of the others, and its error."""
+        teams = [one for one in (team, *others) if one.members]  # a time limit may leave some out
+        each = comparable(self.setup, teams, planned=8) if team.members else []
+        if len(each) < 2:
+            return 0.0, np.inf
+        own, *theirs = (one.row_losses()[1] for one in each)
+        lead, unit = min(theirs, key=np.mean) - own, max(own.mean(), 1e-12)
+        return lead.mean() / unit, lead.std() / len(lead) ** 0.5 / unit
+
+    def _pilot(self, recipes: Sequence[Settings], members: int) -> list[Team]:
+        teams = list(map(self._team, recipes))
+        self._train([(team, min(members, self.options.members or members)) for team in teams])
+        return teams
 
     def run(self) -> None:
-        folds = self._pilot_folds()
-        members = min(2 * folds, self.options.members or 2 * folds)
-        self._train([(self._team(settings), members) for settings in self._pilots])
-        self._scale_up()
+        members, effort = 2 * self._pilot_folds(), self.effort
+        medium, tight = self._pilot([MEDIUM, TIGHT], members)
+        # Go on in whichever direction the loss does not clearly rise.
+        lead, error = self._lead(tight, [medium])
+        further = [*effort.tighter * bool(lead > -error), *effort.looser * bool(lead < error)]
+        if self.setup.inputs.has_pairs:
+            medium = self._try_inputs(medium, members, 0.0, pairs=True)
+        if self.setup.inputs.timeline:
+            medium = self._try_inputs(medium, members, _ERA_GAIN, eras=True)
+        if self._inputs:
+            further.insert(0, TIGHT)
+        teams = self._pilot(further, members)
+        self._scale_up(teams[-1] if lead < error and effort.looser else medium)
         if self.options.members:
             self.teams[:] = [self.teams[int(shares_of(self.setup, self.teams).argmax())]]
             self._train([(self.teams[0], self.options.members)])
@@ -144,20 +178,25 @@ class Race:
             self.teams.append(self.source.on_sample(partial(linear.linear_team, folds=used)))
         self._report(1.0)
 
-    def _scale_up(self) -> None:
-        each = comparable(self.setup, self.teams, planned=8)
-        if len(each) < len(self._pilots):
-            return
-        *others, last = (one.row_losses()[1] for one in each)
-        lead = min(others, key=np.mean) - last
-        gain = (lead.mean() - 0.5 * lead.std() / len(lead) ** 0.5) / max(last.mean(), 1e-12)
-        pilot, folds = self.teams[-1].settings, self.effort.fewest_folds
-        factor = min(gain / _CLEAR_GAIN, 1.0) * self._left() / (folds * self._pair_work(pilot))
-        if factor > 1.5:
-            larger = pilot.larger(
-                factor, self._pair_work, widen="width" not in self.options.overrides
+    def _try_inputs(self, medium: Team, members: int, least: float, **inputs: bool) -> Team:
+        """Later recipes get these inputs too, if they save the ``least`` share of the loss."""
+        [other] = self._pilot([replace(MEDIUM, **inputs)], members)
+        lead = self._lead(other, [medium])[0]
+        if lead > least:
+            self._inputs |= inputs
+            return other
+        self.teams[:] = [team for team in self.teams if team is not other]
+        return medium
+
+    def _scale_up(self, loosest: Team) -> None:
+        lead, error = self._lead(loosest, [team for team in self.teams if team is not loosest])
+        folds, base = self.effort.fewest_folds, replace(LOOSE, **self.options.overrides)
+        work = min((lead - error / 2) / _CLEAR_GAIN, 1.0) * self._left() / folds
+        if lead > 0 and work > 1.5 * self._pair_work(loosest.settings):
+            widen = "width" not in self.options.overrides
+            self._pilot(
+                [base.larger(work / self._pair_work(base), self._pair_work, widen)], 2 * folds
             )
-            self._train([(self._team(larger), min(2 * folds, self.options.members or 2 * folds))])
 
     def _add_members(self) -> None:
         """A team's own noise costs its share squared, over its size. Cut that, cheapest first."""

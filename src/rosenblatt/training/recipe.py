@@ -51,7 +51,7 @@ class Settings:
     weight_scale: float = 2.6
     beta_2: float = 0.95
     pairs: bool = False  # whether means for pairs of large categories replace their vectors
-    eras: bool = True  # whether a table in time shows which era a row is in
+    eras: bool = False  # whether a table in time shows which era a row is in
 
     def longer(self, factor: float) -> "Settings":
         return replace(
@@ -122,8 +122,9 @@ TIGHT = Settings(
     curve_scale=0.003,
     vector_scale=0.02,
     weight_scale=3,
-    eras=False,
 )
+TIGHTER = replace(TIGHT, width=32, epochs=5, fewest_steps=150, gate_prior=30, decay=1.0)
+DEEP = replace(MEDIUM.longer(2.5), width=96, depth=3, dropout=0.15)
 LOOSE = Settings(
     depth=3,
     embedding_dropout=0,
@@ -144,9 +145,7 @@ LOOSE = Settings(
     weight_scale=2.5,
     beta_2=0.93,
 )
-QUANTILES = Settings(
-    width=48, epochs=10, fewest_steps=200, embedding_dropout=0, detail=0.3, eras=False
-)
+QUANTILES = Settings(width=48, epochs=10, fewest_steps=200, embedding_dropout=0, detail=0.3)
 
 
 def initial_network(

@@ -22,6 +22,7 @@ from rosenblatt.training.validation import HeldOut, blend, clearly_worse
 _ROUNDS = 6  # times that the held-out rows are scored
 _PLANNED = 8  # members, for an ensemble whose size is not yet known
 _LEAST_SHARE = 0.07  # below which a team adds more to the time of prediction than to its accuracy
+_IN_TIME = 0.05  # of an independent row, since the errors within a stretch of time go together
 _GATE_FLOOR = 0.003  # of the best column's relevance, so that no column starts out shut
 
 
@@ -77,7 +78,7 @@ def comparable(setup: Setup, teams: Sequence[Team], planned: int = 0) -> list[He
 
 
 def tempered(setup: Setup, team: Team) -> Team:
-    """With its own temperature built in, since a loose recipe is surer of itself than a tight one."""
+    """With its own temperature built in, since a loose recipe is surer than a tight one."""
     validation = held_out(setup, team.members)
     if not validation or not isinstance(head := validation.calibrated_head(), Probabilities):
         return team
@@ -94,7 +95,9 @@ def tempered(setup: Setup, team: Team) -> Team:
 def shares_of(setup: Setup, teams: Sequence[Team]) -> np.ndarray:
     """Each team's weight in the ensemble, by its held-out loss; zero for one not worth keeping."""
     each = comparable(setup, teams) if len(teams) > 1 else []
-    shares = blend(each) if each else np.ones(len(teams))
+    shares = (
+        blend(each, _IN_TIME if setup.inputs.timeline else 1.0) if each else np.ones(len(teams))
+    )
     shares[shares < min(_LEAST_SHARE, shares.max())] = 0.0
     return shares / shares.sum()
 

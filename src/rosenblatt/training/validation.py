@@ -79,10 +79,11 @@ class HeldOut(NamedTuple):
         return float(2 * max(measured - whole, 0.0) / max(self.unused * measured, 1e-12))
 
 
-def blend(teams: Sequence[HeldOut]) -> np.ndarray:
+def blend(teams: Sequence[HeldOut], evidence: float = 1.0) -> np.ndarray:
     """Each team's share of the ensemble, from its outputs for the same rows.
 
     Candidates are averaged by their likelihood: on a few rows, the single best is mostly noise.
+    ``evidence`` is what a row counts for in that.
     """
     head, _, y, weight, _ = teams[0]
     drawn = np.random.default_rng(0).dirichlet(np.full(len(teams), 0.5), _CANDIDATE_SHARES)
@@ -95,7 +96,7 @@ def blend(teams: Sequence[HeldOut]) -> np.ndarray:
     # Users get all of a team's members, whose own noise averages out further than a pair's.
     noise = [max(-np.diff(team.row_losses().mean(axis=1))[0], 0.0) for team in teams]
     whole = np.maximum(losses - candidates**2 @ noise, np.divide(losses, 2))
-    surprise = len(y) * head.surprise(whole)
+    surprise = evidence * len(y) * head.surprise(whole)
     likelihood = np.exp(surprise.min() - surprise)
     return likelihood @ candidates / likelihood.sum()
 
