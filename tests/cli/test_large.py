@@ -78,6 +78,33 @@ def test_a_stray_word_outside_the_sample_is_placed(command, cramped, many):
     assert "many.csv, line 6545, column 'noise'" in command.refusal(f"fit many.csv {FIT} --strict")
 
 
+def test_odd_cells_are_counted_in_the_whole_file(command, cramped, many):
+    many = many.with_columns(pl.col("noise").cast(pl.String))
+    for row in range(100, 8000, 200):
+        many[row, "noise"] = "loud"
+    many.write_csv("many.csv")
+    said = command(f"fit many.csv {FIT}").err
+    assert "too large" in said and "40 cells are not simply a number: 'loud' (line 102)" in said
+
+
+def test_inspect_holds_only_a_sample_of_a_large_file(command, cramped, many, monkeypatch):
+    monkeypatch.setattr("rosenblatt.cli.inspect.memory_budget", lambda: 700_000)
+    many = many.with_columns(pl.col("noise").cast(pl.String)).with_row_index("id", 1)
+    many[6543, "noise"] = "loud"
+    many.write_csv("many.csv")
+    found = command("inspect many.csv --json --strict --target dear").json()
+    assert found["described_rows"] < 1000 < found["rows"] == 8000
+    assert [c["type"] for c in found["columns"][:3]] == ["ignored", "number", "category"]
+    [problem] = found["problems"]
+    assert "line 6545, column 'noise'" in problem
+    assert "8,000 rows and 6 columns; in a sample of" in command("inspect many.csv").out
+
+
+def test_a_weight_beyond_the_limit_is_placed(command, houses):
+    houses.with_columns(w=pl.Series([1.0] * 399 + [1e308])).write_csv("w.csv")
+    assert "line 401, column 'w'" in command.refusal(f"fit w.csv {FIT} --weight w")
+
+
 def test_only_the_ensemble_streams_or_runs_on_a_cluster(command, cramped, many):
     many.write_csv("many.csv")
     assert "too large for memory" in command.refusal(f"fit many.csv {FIT} --model mlp")

@@ -121,6 +121,18 @@ def test_inspect_a_table(command):
     assert "absent.csv: No such file" in command.refusal("inspect absent.csv")
 
 
+def test_inspect_lists_every_problem_and_goes_on(command):
+    rows = [f"0{n % 9 + 1}/02/2024,{n * n / 4},1" for n in range(30)]
+    Path("t.csv").write_text("\n".join(["day,size,y", *rows, "short,row"]) + "\n")
+    result = command("inspect t.csv --target y --json").json()
+    ragged, date, target = result["problems"]
+    assert "line 32" in ragged and "--skip-ragged" in ragged
+    assert "--date-order" in date and "nothing to learn" in target
+    assert [column["type"] for column in result["columns"][:2]] == ["ignored", "number"]
+    assert "for 3 problems" in command("inspect t.csv --target y").out
+    assert not command("inspect t.csv --skip-ragged --date-order dmy --json").json()["problems"]
+
+
 def test_inspect_a_model(command, classifier):
     result = command(f"inspect {classifier} --json").json()
     assert (result["target"], result["classes"], result["rows"]) == ("dear", ["No", "Yes"], 400)

@@ -1,5 +1,7 @@
 import os
 import signal
+import time
+from functools import partial
 from itertools import pairwise
 
 import dask
@@ -155,6 +157,61 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, request, monkeypatch
     shaken = fit(TabularClassifier(**SMALL), parts, "label", client)
     assert not victims and loss(shaken) == loss(calm)
     client.wait_for_workers(2)
+
+
+def test_a_worker_is_sent_the_rows_once(client, monkeypatch):
+    def received(dask_worker):
+        return sum(sent["total"] for sent in dask_worker.transfer_incoming_log)
+
+    cluster = Cluster(client)
+    rows = cluster.submit(np.ones, 1_000_000)
+    engine = engines.MemberEngine(cluster, rows, [], None)
+    before = sum(client.run(received).values())
+    for _ in range(4):
+        assert engine._each([partial(np.sum)] * 2) == [1e6, 1e6]
+        client.amm.run_once()
+        time.sleep(0.2)  # the workers drop what they are told to in their own time
+    assert 8e6 <= sum(client.run(received).values()) - before < 9e6
+
+
+def test_workers_that_keep_dying_are_explained(client):
+    def fatal(block):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    def allow(dask_scheduler, failures):
+        dask_scheduler.allowed_failures = failures
+
+    X = da.ones((10, 2)).map_blocks(fatal, meta=np.ones((0, 2)))
+    client.run_on_scheduler(allow, failures=0)
+    try:
+        with pytest.raises(ConnectionError, match="Workers keep dying"):
+            fit(MLPRegressor(), X, da.ones(10), client)
+    finally:
+        client.run_on_scheduler(allow, failures=3)
+    client.wait_for_workers(2)
+
+
+@pytest.mark.parametrize("lost", ["worker", "scheduler"])
+def test_a_cluster_that_is_gone_ends_the_fit(monkeypatch, lost):
+    from distributed import Client, LocalCluster
+
+    monkeypatch.setattr(cluster_module, "_PATIENCE", 1)
+    options = {"processes": False, "host": "127.0.0.1", "protocol": "tcp", "silence_logs": 50}
+    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    model, run = TabularClassifier(**SMALL), engines.MemberEngine.run
+    with (
+        LocalCluster(n_workers=1, dashboard_address=None, **options) as own,
+        Client(own.scheduler_address, timeout=1, set_as_default=False) as client,
+    ):
+
+        def desert(*args):
+            own.sync(own.scheduler.close if lost == "scheduler" else own.workers[0].close)
+            return run(*args)
+
+        monkeypatch.setattr(engines.MemberEngine, "run", desert)
+        with pytest.raises(ConnectionError, match=lost):
+            fit(model, dd.from_pandas(table(300), 2), "label", client)
+    assert not hasattr(model, "schema_")
 
 
 def test_replicas_are_averaged_by_their_rows():

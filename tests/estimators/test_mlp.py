@@ -4,15 +4,14 @@ import doctest
 
 import numpy as np
 import pytest
-import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.callback import ProgressBar, ScoringMonitor
+from sklearn import config_context
+from sklearn.callback import FitCallback, ProgressBar, ScoringMonitor
 from sklearn.datasets import make_classification, make_regression
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss, mean_pinball_loss
 from sklearn.utils.class_weight import compute_sample_weight
-from torch.nn import functional
 
 from rosenblatt import MLPClassifier, MLPRegressor
 from rosenblatt.estimators import mlp
@@ -24,26 +23,27 @@ X, LABELS = make_classification(
 )
 TARGET = make_regression(200, 6, random_state=0)[1] / 100 + X[:, 0]
 
-FUNCTIONS = {
-    "gelu": lambda z: functional.gelu(z, approximate="tanh"),
-    "silu": functional.silu,
-    "leaky_relu": functional.leaky_relu,
-}
-TORCH_LOSSES = {
-    "absolute_error": functional.l1_loss,
-    "huber": lambda p, t: functional.huber_loss(p, t, delta=0.4),
-    "quantile": lambda p, t: torch.maximum(0.8 * (t - p), 0.2 * (p - t)).mean(),
-}
-
 
 def test_the_examples_in_the_docstrings():
     failed, tried = doctest.testmod(mlp)
     assert tried and not failed
 
 
-@pytest.mark.parametrize("loss", TORCH_LOSSES)
+@pytest.mark.parametrize("loss", ["absolute_error", "huber", "quantile"])
 def test_adamw_cosine_activations_and_losses_match_torch(loss):
-    model = MLPRegressor(loss, (7, 5, 4), list(FUNCTIONS), huber_delta=0.4, quantile=0.8)
+    torch = pytest.importorskip("torch", reason="PyTorch is the reference")
+    functional = torch.nn.functional
+    functions = {
+        "gelu": lambda z: functional.gelu(z, approximate="tanh"),
+        "silu": functional.silu,
+        "leaky_relu": functional.leaky_relu,
+    }
+    torch_losses = {
+        "absolute_error": functional.l1_loss,
+        "huber": lambda p, t: functional.huber_loss(p, t, delta=0.4),
+        "quantile": lambda p, t: torch.maximum(0.8 * (t - p), 0.2 * (p - t)).mean(),
+    }
+    model = MLPRegressor(loss, (7, 5, 4), list(functions), huber_delta=0.4, quantile=0.8)
     model.set_params(max_iter=1, random_state=0, alpha=0, warm_start=True).fit(X, TARGET)
     weights, biases = (
         [torch.tensor(array.copy(), requires_grad=True) for array in arrays]
@@ -58,10 +58,10 @@ def test_adamw_cosine_activations_and_losses_match_torch(loss):
     schedule, losses = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 24), []
     for rows in 6 * np.split(np.arange(200), 4):
         values = torch.tensor(X[rows])
-        for w, b, f in zip(weights, biases, [*FUNCTIONS.values(), torch.ravel], strict=True):
+        for w, b, f in zip(weights, biases, [*functions.values(), torch.ravel], strict=True):
             values = f(values @ w + b)
         optimiser.zero_grad()
-        (value := TORCH_LOSSES[loss](values, torch.tensor(TARGET[rows]))).backward()
+        (value := torch_losses[loss](values, torch.tensor(TARGET[rows]))).backward()
         optimiser.step()
         schedule.step()
         losses.append(value.item())
@@ -123,7 +123,7 @@ def test_given_rows_are_only_watched_without_early_stopping(form):
     assert model.validation_scores_[-1] == pytest.approx(model.score(X[:50], TARGET[:50]))
 
 
-class StopAfter:
+class StopAfter(FitCallback):
     def __init__(self, iterations):
         self.iterations, self.events, self.outputs = iterations, [], []
 
@@ -157,6 +157,12 @@ def test_a_callback_set_between_partial_fits_is_called():
     callback, model = StopAfter(0), MLPClassifier().partial_fit(X, LABELS, classes=[0, 1, 2])
     model.set_callbacks(callback).partial_fit(X, LABELS)
     assert "".join(callback.events) == "setup(())teardown"
+
+
+def test_a_callback_need_not_ask_for_the_routed_weights():
+    with config_context(enable_metadata_routing=True):
+        model = MLPClassifier().set_callbacks(StopAfter(2))
+        assert model.fit(X, LABELS, np.ones(len(X)), X_val=X, y_val=LABELS).n_iter_ == 2
 
 
 def test_scikit_learns_callbacks(capsys):
@@ -247,6 +253,7 @@ def test_a_warning_names_the_callers_line(solver):
 @pytest.mark.parametrize("solver", ["adam", "sgd", "lbfgs"])
 def test_another_device_trains_the_same_model(solver):
     options = {"solver": solver, "max_iter": 5, "early_stopping": True, "random_state": 0}
+    pytest.importorskip("torch", reason="the device needs PyTorch")
     here, there = (MLPClassifier(device=d, **options).fit(X, LABELS) for d in ("cpu", "torch:cpu"))
     if solver != "lbfgs":
         for model in (here, there):

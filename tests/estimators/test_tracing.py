@@ -4,14 +4,12 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from numpy.testing import assert_allclose
 from scipy import sparse
 
 from rosenblatt import MLPClassifier, MLPRegressor, Perceptron, datasets, trace
 
 X = np.random.default_rng(0).normal(size=(12, 3))
-functional = torch.nn.functional
 
 
 def started(model, y, X=X):
@@ -20,19 +18,24 @@ def started(model, y, X=X):
 
 
 def binary_loss(z, t):
-    return functional.binary_cross_entropy_with_logits(z, t, reduction="sum")
+    return (z.exp().log1p() - t * z).sum()
+
+
+def log_loss(z, t):
+    return -(t * z.log_softmax(0)).sum()
 
 
 @pytest.mark.parametrize(
     ("estimator", "y", "target", "loss"),
     [
-        (MLPClassifier, np.array(["a", "b", "c"] * 4), [0, 1, 0], functional.cross_entropy),
+        (MLPClassifier, np.array(["a", "b", "c"] * 4), [0, 1, 0], log_loss),
         (MLPClassifier, np.arange(12) % 2, [1], binary_loss),
         (MLPClassifier, np.tile(np.eye(2, dtype=int), (6, 1)), [0, 1], binary_loss),
         (MLPRegressor, X[:, :2] * 2, X[1, :2] * 2, lambda z, t: ((z - t) ** 2).sum() / 2),
     ],
 )
 def test_every_number_agrees_with_autograd(estimator, y, target, loss):
+    torch = pytest.importorskip("torch", reason="PyTorch is the reference")
     options = {"activation": ["tanh", "relu"], "dropout": 0.3, "alpha": 1, "random_state": 0}
     model = started(estimator(hidden_layer_sizes=(4, 5), **options), y)
     before = pickle.dumps(model.coefs_)

@@ -15,10 +15,9 @@ from rosenblatt.estimators.loading import load_predictor
 from rosenblatt.inspection.wording import column_rows, missing_cells, score_rows
 from rosenblatt.model.files import is_safetensors
 from rosenblatt.model.schema import Column
-from rosenblatt.tables.inference import infer_schema
+from rosenblatt.tables.memory import memory_budget
 from rosenblatt.tables.names import counted, listed
-from rosenblatt.tables.reading import read_typed
-from rosenblatt.tables.target import study_target
+from rosenblatt.tables.survey import survey
 
 
 def run(args: Namespace) -> None:
@@ -41,23 +40,35 @@ def _column_json(column: Column, cells: pl.Series | None = None) -> dict[str, An
 
 
 def _table(args: Namespace) -> None:
-    options, choices = read_options(args), {"categorical": args.categorical, "ignore": args.ignore}
-    table = read_typed(args.path, options, target=args.target, **choices)
+    found = survey(
+        args.path,
+        read_options(args),
+        target=args.target,
+        categorical=args.categorical,
+        ignore=args.ignore,
+        keep=args.use,
+        budget=memory_budget(),
+    )
+    table, schema, target = found.table, found.schema, found.target
     frame = table.frame
-    schema = infer_schema(frame, keep=args.use, spellings=table.spellings, **choices)
-    target = None if args.target is None else study_target(table, None, options.markers)
     if args.json:
-        task = {"target": table.target, "task": target.task} if target else {}
+        summary: dict[str, Any] = {"rows": found.rows, "described_rows": len(frame)}
+        summary |= {"target": table.target, "task": target.task} if target else {}
         columns = [_column_json(column, frame[column.name]) for column in schema.columns]
-        show_json({"rows": len(frame), **task, "notes": table.notes, "columns": columns})
+        show_json(summary | {"notes": table.notes, "problems": found.problems, "columns": columns})
         return
     for note in table.notes:
         say(note)
-    size = f"{counted(len(frame), 'row')} and {counted(frame.width, 'column')}"
-    show(f"{table_name(args.path)} has {size}:")
+    size = f"{counted(found.rows, 'row')} and {counted(frame.width, 'column')}"
+    sample = f"; in a sample of {counted(len(frame), 'row')}" * (len(frame) < found.rows)
+    show(f"{table_name(args.path)} has {size}{sample}:")
     show_table(column_rows(schema, frame, {}))
     if target:
         show(f"Target {table.target!r}: {target.task}, as {target.why}.")
+    if found.problems:
+        show(f"fit would refuse it, for {counted(len(found.problems), 'problem')}:")
+        for problem in found.problems:
+            show(f"  {problem}")
 
 
 def _model(args: Namespace) -> None:

@@ -2,20 +2,40 @@
 
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from operator import getitem
 from typing import Any
 
 import numpy as np
-from distributed import Client, Future
+from distributed import Client, Future, KilledWorker
+from distributed.client import ClosedClientError
+from distributed.comm import CommClosedError
 
 from rosenblatt.tables.memory import block_bytes, memory_budget
 from rosenblatt.training.shards import Shard, join
 
 _FAN = 16  # the most inputs or outputs of one task
-_PATIENCE = 30  # seconds to wait for a first worker
+_PATIENCE = 30  # seconds to wait for a worker, while there is none
 _TRIES = 4
+
+
+@contextmanager
+def explaining_losses() -> Iterator[None]:
+    """Word the losses that a fit cannot recover from."""
+    try:
+        yield
+    except KilledWorker as error:
+        raise ConnectionError(
+            f"Workers keep dying on the same task, the last at {error.last_worker.address}. They "
+            "may be short of memory, or have another version of Rosenblatt: see their logs."
+        ) from None
+    except (CancelledError, ClosedClientError, CommClosedError) as error:
+        raise ConnectionError(
+            "The cluster lost the fit's tasks: its scheduler has stopped, cannot be reached, or "
+            f"cancelled them ({type(error).__name__})."
+        ) from None
 
 
 class Cluster:
@@ -31,6 +51,7 @@ class Cluster:
 
     def __init__(self, client: Client) -> None:
         self.client = client
+        self._copies: dict[tuple[Future | Sent, str], Future] = {}
         try:
             client.wait_for_workers(1, _PATIENCE)
         except TimeoutError:
@@ -43,7 +64,7 @@ class Cluster:
         self.slots = [address for _, address in sorted(places)]
         # A worker begins to spill at 60% of its limit, and it also holds the raw partitions.
         limits = [worker["memory_limit"] for worker in workers.values()]
-        self.budget = min(limits) // 3 if all(limits) else self.submit(memory_budget).result()
+        self.budget = min(limits) // 3 if all(limits) else self.gather(self.submit(memory_budget))
 
     def submit(self, function: Callable[..., Any], *args: Any, slot: int | None = None) -> Future:
         """A task that prefers a slot's worker, but runs anywhere once that one is gone."""
@@ -57,14 +78,26 @@ class Cluster:
     def at(self, slot: int) -> str:
         return self.slots[slot % len(self.slots)]
 
+    def copy(self, data: "Future | Sent", slot: int) -> Future:
+        """``data`` under a key of its own on a slot's worker, for as long as this object lives.
+
+        Between two tasks, Dask's memory manager drops all the replicas of a key but one.
+        """
+        key = data, self.at(slot)
+        if key not in self._copies or self._copies[key].status in ("cancelled", "error"):
+            self._copies[key] = self.submit(same, data, slot=slot)
+        return self._copies[key]
+
     def results(self, start: Callable[[], list[Future]]) -> list[Any]:
         """Dask cancels a task whose `Sent` input is lost. Submitting it again sends that again."""
         for _ in range(_TRIES):
             try:
                 return self.gather(start())
             except CancelledError:
+                if self.client.status != "running":
+                    raise
                 time.sleep(0.5)  # for the news of what is lost to arrive
-        raise OSError("The cluster keeps losing the rows. Are its workers short of memory?")
+        raise ConnectionError("The cluster keeps losing the rows. Are its workers short of memory?")
 
     def shard_count(self, rows: int, size: int) -> int:
         """Equally many for every slot, unless there are very few rows."""
@@ -75,6 +108,18 @@ class Cluster:
         return [self.submit(function, item, *shared) for item in items]
 
     def gather(self, futures: Any) -> Any:
+        """Dask itself would wait for ever once every worker is gone."""
+        for future in [futures] if isinstance(futures, Future) else futures:
+            deserted = 0
+            while not future.done():
+                try:
+                    future.exception(timeout=1)
+                except TimeoutError:
+                    deserted = 0 if self.client.nthreads() else deserted + 1
+                if deserted >= _PATIENCE:
+                    raise ConnectionError(f"Every worker is gone, and none came in {_PATIENCE} s.")
+            if future.status != "finished":
+                break
         return self.client.gather(futures)
 
     def reduce(self, function: Callable[..., Any], futures: Sequence[Future]) -> Future:
@@ -122,6 +167,10 @@ class Sent:
             workers = [home] if home in client.nthreads() else None
             [self._future] = client.scatter([self._make()], workers, hash=False)
         return self._future
+
+
+def same(value: Any) -> Any:
+    return value
 
 
 def _measure(shard: Shard) -> tuple[int, int]:

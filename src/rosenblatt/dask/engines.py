@@ -13,7 +13,7 @@ import numpy as np
 from distributed import Future
 
 from rosenblatt.backends import Engine, make_engine
-from rosenblatt.dask.cluster import Cluster, Sent
+from rosenblatt.dask.cluster import Cluster, Sent, same
 from rosenblatt.model.learning import Learner, Recipe, Rows
 from rosenblatt.training.loop import step_sizes
 from rosenblatt.training.shards import Shard
@@ -78,8 +78,10 @@ class MemberEngine:
         return self._each(tasks)
 
     def _each(self, tasks: Sequence[partial]) -> list:
-        submit, data = self._cluster.submit, self._sample
-        return self._cluster.results(lambda: [submit(t, data, slot=i) for i, t in enumerate(tasks)])
+        cluster, data = self._cluster, self._sample
+        return cluster.results(
+            lambda: [cluster.submit(t, cluster.copy(data, i), slot=i) for i, t in enumerate(tasks)]
+        )
 
     def gradient(self, data: Rows) -> tuple[float, dict[str, np.ndarray]]:
         raise NotImplementedError("Only stochastic solvers run on a cluster.")
@@ -205,17 +207,13 @@ class RoundEngine(MemberEngine):
         start: Start | Future
         start = Start(self._learners[member], self.recipe, self._folds[member], rates, self._step)
         if len(counts) > 2:  # sent once, and passed on between the workers
-            start = cluster.submit(partial(_same, start))
+            start = cluster.submit(partial(same, start))
         outcomes = []
         for replica, (count, at) in enumerate(zip(counts.tolist(), places.tolist(), strict=True)):
             visited = int(self._visited[member, at])
             work = partial(_local_steps, (seed, member, at), visited, count, replica)
             outcomes.append(cluster.submit(work, start, shards[at], slot=at))
         return cluster.reduce(average, outcomes)
-
-
-def _same(start: Start) -> Start:
-    return start
 
 
 def placeholder(rows: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from distributed import Client, default_client
 from sklearn.base import clone
 
 from rosenblatt.dask import mlp
-from rosenblatt.dask.cluster import Cluster
+from rosenblatt.dask.cluster import Cluster, explaining_losses
 from rosenblatt.dask.partitions import load
 from rosenblatt.dask.sources import from_partitions
 from rosenblatt.estimators.mlp_base import BaseMLP
@@ -19,6 +19,7 @@ from rosenblatt.training.setup import setup_notes
 Estimator = TypeVar("Estimator", bound=BaseTabular | BaseMLP)
 
 
+@explaining_losses()
 def fit(
     estimator: Estimator, X: Any, y: Any, client: Client | None = None, *, sample_weight: Any = None
 ) -> Estimator:

@@ -26,9 +26,9 @@ _MOST_HELD = 50_000  # rows; more would tell little more
 def on_one_worker(cluster: Cluster, model: Any, table: Partitions) -> Any:
     """A single network gains nothing from more, while its rows fit on one."""
     rows = cluster.submit(whole, *table.parts)
-    fitted, caught = cluster.submit(partial(_fit_whole, model), rows).result()
+    fitted, caught = cluster.gather(cluster.submit(partial(_fit_whole, model), rows))
     for warning in caught:
-        warnings.warn(warning, stacklevel=3)
+        warnings.warn(warning, stacklevel=4)
     return fitted
 
 
@@ -72,7 +72,7 @@ def by_rounds(cluster: Cluster, model: Any, table: Partitions, totals: Any) -> t
         model.class_weight = {c: totals.total() / len(totals) / own for c, own in totals.items()}
     if is_classifier(model):
         classes = np.unique(np.concatenate(cluster.gather(cluster.map(_classes, table.parts))))
-    model, dtype = cluster.submit(partial(_study, model, classes), table.parts[0]).result()
+    model, dtype = cluster.gather(cluster.submit(partial(_study, model, classes), table.parts[0]))
     network, seed = model._initialise(dtype, random), int(random.randint(2**31 - 1))
     model._prepare_optimiser(network, random, False)
     model.n_iter_ = 0
@@ -80,7 +80,7 @@ def by_rounds(cluster: Cluster, model: Any, table: Partitions, totals: Any) -> t
     share = min(model.validation_fraction, _MOST_HELD / table.rows)
     encoded = cluster.map(partial(_encode, copy(model), dtype, share, seed), table.parts)
     sample = cluster.reduce(join, cluster.map(_held, encoded))
-    data = cluster.submit(_without_inputs, sample).result()
+    data = cluster.gather(cluster.submit(_without_inputs, sample))
     if model.early_stopping and len(data.y) < 2:
         raise ValueError(f"validation_fraction={model.validation_fraction} holds out too few rows.")
     shuffled = Shuffled(cluster, cluster.shuffle(encoded, seed), sample, seed)

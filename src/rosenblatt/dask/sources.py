@@ -13,7 +13,7 @@ from distributed import Client, Future
 from sklearn.base import is_classifier
 
 from rosenblatt.backends import Engine
-from rosenblatt.dask.cluster import Cluster, Sent
+from rosenblatt.dask.cluster import Cluster, Sent, explaining_losses
 from rosenblatt.dask.engines import MemberEngine, RoundEngine, Shuffled, placeholder
 from rosenblatt.dask.partitions import Partitions, choose, whole
 from rosenblatt.estimators.table_fit import PartReader, study
@@ -83,7 +83,7 @@ def connected(address: str) -> Iterator[Cluster]:
             f"No Dask scheduler answers at {address!r} ({error}). "
             "'dask scheduler' starts one, and prints its address."
         ) from None
-    with client:
+    with client, explaining_losses():
         yield Cluster(client)
 
 
@@ -116,7 +116,7 @@ def from_partitions(
     if chosen is not None:
         encoded = cluster.map(_encode, table.parts, setup, cluster.submit(itemgetter(1), studied))
         shards = cluster.shuffle(encoded, options.seed)
-    return OnWorkers(cluster, setup.result(), sample, shards)
+    return OnWorkers(cluster, cluster.gather(setup), sample, shards)
 
 
 def _draw(estimator: Any, size: int, cut: float, part: Part) -> Sampler:

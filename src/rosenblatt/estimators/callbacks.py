@@ -3,7 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
+from sklearn import get_config
+
 from rosenblatt.model.network import Network
+
+
+def _requested(model: Any, hook: str, metadata: dict[str, Any]) -> dict[str, Any]:
+    """With metadata routing, scikit-learn 1.10 refuses what no callback has asked for."""
+    routing = getattr(model._skl_callbacks, "get_metadata_routing", None)
+    if routing is None or not get_config()["enable_metadata_routing"]:
+        return metadata
+    return {name: metadata[name] for name in routing().consumes(hook, metadata)}
 
 
 class Reporter:
@@ -11,14 +21,17 @@ class Reporter:
 
     def __init__(self, model: Any, task: str, iterations: int, X: Any, y: Any, **more: Any) -> None:
         metadata = {name: value for name, value in more.items() if value is not None}
-        self._arguments = {"estimator": model, "X": X, "y": y, "metadata": metadata}
+        self._begin, self._end = (
+            {"estimator": model, "X": X, "y": y, "metadata": _requested(model, hook, metadata)}
+            for hook in ("on_fit_task_begin", "on_fit_task_end")
+        )
         self._name = "lbfgs-iter" if model.solver == "lbfgs" else "epoch"
         self._root = model._init_callback_context(task_name=task, max_subtasks=iterations)
-        self._root.call_on_fit_task_begin(**self._arguments)
+        self._root.call_on_fit_task_begin(**self._begin)
 
     def begin(self) -> None:
         self._task = self._root.subcontext(task_name=self._name)
-        self._task.call_on_fit_task_begin(**self._arguments)
+        self._task.call_on_fit_task_begin(**self._begin)
 
     def end(self, current: Callable[[], Network]) -> bool:
         """Report an iteration that has ended, and return whether a callback asks to stop."""
@@ -27,7 +40,7 @@ class Reporter:
             network = current().copy()
             return {"coefs_": network.weights, "intercepts_": network.biases}
 
-        return self._task.call_on_fit_task_end(**self._arguments, reconstruction_attributes=weights)
+        return self._task.call_on_fit_task_end(**self._end, reconstruction_attributes=weights)
 
     def close(self) -> None:
-        self._root.call_on_fit_task_end(**self._arguments, reconstruction_attributes={})
+        self._root.call_on_fit_task_end(**self._end, reconstruction_attributes={})

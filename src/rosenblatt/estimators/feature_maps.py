@@ -15,7 +15,7 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
 from sklearn.utils import check_array, check_consistent_length
 
-from rosenblatt.estimators.mlp_fitted import check_columns
+from rosenblatt.estimators.guards import checked_sparse
 
 # The table of powers has a cell for each term and input column.
 _MOST_POWERS = 50_000_000
@@ -133,7 +133,7 @@ def apply_map(feature_map: Any, X: Any) -> Any:
     """Return φ(X), laid out as the kernels need it."""
     if feature_map is None:
         return X
-    mapped = feature_map.transform(X)
+    mapped = checked_sparse(feature_map.transform(X))
     try:
         mapped = check_array(mapped, accept_sparse="csr", dtype=X.dtype, order="C")
         check_consistent_length(X, mapped)
@@ -146,7 +146,7 @@ def apply_map(feature_map: Any, X: Any) -> Any:
 
 def canonical(X: Any) -> Any:
     """Give a sparse matrix sorted columns, each once in a row, as its dense twin would have."""
-    if sparse.issparse(check_columns(X)) and not X.has_canonical_format:
+    if sparse.issparse(X) and not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
     return X

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.multiclass import type_of_target
 
+from rosenblatt.tables.parts import LARGEST_WEIGHT
+
 
 def classes_of(y: np.ndarray) -> np.ndarray:
     """The sorted labels, in their own type; for a multilabel target, its column numbers."""
@@ -56,6 +58,8 @@ def class_weights(
     if strangers and any(label not in class_weight for label in labels):
         raise ValueError(f"class_weight names {strangers}, but the classes are {labels}.")
     weights = np.array([class_weight.get(label, 1.0) for label in labels], float)
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise ValueError(f"class_weight must be finite and not negative, got {class_weight}.")
+    if not ((weights >= 0) & (weights <= LARGEST_WEIGHT)).all():
+        raise ValueError(
+            f"class_weight must be at most {LARGEST_WEIGHT:g} and not negative, got {class_weight}."
+        )
     return weights

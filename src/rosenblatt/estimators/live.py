@@ -52,20 +52,23 @@ class Live:
         self.dtype, self.predictor = placed.dtype, _predictor(placed)
         activation = list(activation) if isinstance(activation, list) else activation
         self.key = (placed.weights, placed.biases, activation, placed.link)
+        self._single_units = [at for at, bias in enumerate(placed.biases) if len(bias) == 1]
         self.shortcut: Any = None  # through the next partial_fit
         self._spare: tuple[Any, Predictor] | None = None
 
     def serves(self, model: Any) -> bool:
         # Lists compare by identity first, which is all that this costs while nothing has changed.
+        # Other arrays then refuse to be a truth value, unless they have only one element.
         try:
-            return (
-                model.coefs_,
-                model.intercepts_,
-                model.activation,
-                model.out_activation_,
-            ) == self.key
+            coefs, intercepts, key = model.coefs_, model.intercepts_, self.key
+            if (coefs, intercepts, model.activation, model.out_activation_) != key:
+                return False
         except (ValueError, AttributeError):
             return False
+        for at in self._single_units:
+            if intercepts[at] is not key[1][at] or coefs[at] is not key[0][at]:
+                return False
+        return True
 
     def predictor_for(self, network: Network, dtype: np.dtype) -> Predictor:
         """For weights other than this object's, or in another type.

@@ -9,13 +9,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from rosenblatt.estimators.labels import class_indices, class_weights, classes_of, indicators
 from rosenblatt.estimators.mlp_base import BaseMLP, has_partial_fit
-from rosenblatt.estimators.mlp_parameters import CONSTRAINTS, POSITIVE, documented
+from rosenblatt.estimators.mlp_parameters import CONSTRAINTS, documented
+from rosenblatt.estimators.parameters import POSITIVE, Interval, StrOptions
 from rosenblatt.maths.losses import LOSSES
 from rosenblatt.model.learning import Rows
 from rosenblatt.model.network import Network
@@ -346,7 +346,7 @@ def from_sklearn(fitted: Any) -> MLPClassifier | MLPRegressor:
     check_is_fitted(fitted, "coefs_")
     record = deepcopy(vars(fitted))
     cls = MLPClassifier if isinstance(fitted, neural_network.MLPClassifier) else MLPRegressor
-    model = cls(**{name: record[name] for name in cls._get_param_names() if name in record})
+    model = cls(**{name: record[name] for name in cls().get_params() if name in record})
     record["_sparse_labels"] = getattr(record.get("_label_binarizer"), "sparse_input_", False)
     model._become(record, None)
     theirs, state = record.get("_optimizer"), resumed(model, None)

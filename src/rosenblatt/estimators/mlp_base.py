@@ -1,7 +1,5 @@
 """What ``fit`` and ``partial_fit`` do in both MLP estimators."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import copy
 from math import isfinite
 from operator import itemgetter
@@ -11,11 +9,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags, check_random_state, column_or_1d
-from sklearn.utils.validation import _check_sample_weight, validate_data
+from sklearn.utils.validation import validate_data
 
 from rosenblatt.estimators.callbacks import Reporter
-from rosenblatt.estimators.mlp_fitted import FITTED, FittedMLP, check_columns
+from rosenblatt.estimators.guards import checked_sparse, training_lock, undoing_errors
+from rosenblatt.estimators.mlp_fitted import FITTED, FittedMLP
 from rosenblatt.estimators.mlp_parameters import CONSTRAINTS, hidden_functions, hidden_widths
+from rosenblatt.estimators.table_inputs import row_weights
 from rosenblatt.maths.losses import LOSSES
 from rosenblatt.maths.optimisers import OPTIMISERS
 from rosenblatt.model.learning import Rows
@@ -35,7 +35,7 @@ class Shortcut:
 
     def __init__(self, model: "BaseMLP", online: OnlineFit) -> None:
         self.online, self.targets = online, model._target_shortcut()
-        self._read = itemgetter(*model._get_param_names(), "_optimizer")
+        self._read = itemgetter(*model.get_params(), "_optimizer", "n_features_in_", "n_outputs_")
         values = self._read(vars(model))
         self._values = tuple(copy(v) if isinstance(v, list | dict) else v for v in values)
 
@@ -107,11 +107,16 @@ class BaseMLP(CallbackSupportMixin, FittedMLP):
         if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
             raise ValueError("Validation needs both X_val and y_val.")
         held = {"X_val": X_val, "y_val": y_val, "sample_weight_val": sample_weight_val}
-        with self._undoing_errors():
+        with training_lock(self), undoing_errors(self, "coefs_", FITTED):
             self._train(X, y, sample_weight, None, {} if X_val is None else held, False)
         return self
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
+        with training_lock(self):
+            self._continue(X, y, sample_weight, classes)
+        return self
+
+    def _continue(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> None:
         live, record = self._live, self.__dict__
         # scikit-learn's checks cost many times one row's step, so plainly good arrays skip them.
         shortcut = live and live.shortcut
@@ -130,32 +135,13 @@ class BaseMLP(CallbackSupportMixin, FittedMLP):
                 and len(targets) == len(X)
             ):
                 online.learn(Rows(X if X.flags.c_contiguous else flat.reshape(X.shape), targets))
-                return self
+                return
             [data] = self._rows([(X, y, sample_weight)], classes, live.dtype, True)
             if len(data.y) <= online.most_rows:
                 online.learn(data)
-                return self
-        with self._undoing_errors():
+                return
+        with undoing_errors(self, "coefs_", FITTED):
             self._train(X, y, sample_weight, classes, {}, True)
-        return self
-
-    @contextmanager
-    def _undoing_errors(self) -> Iterator[None]:
-        before = dict(vars(self))
-        curves = [
-            (value, len(value))
-            for name, value in before.items()
-            if name in FITTED and isinstance(value, list)
-        ]
-        try:
-            yield
-        except BaseException as error:
-            if isinstance(error, Exception) or not hasattr(self, "coefs_"):
-                self.__dict__.clear()
-                self.__dict__.update(before)
-                for curve, length in curves:
-                    del curve[length:]
-            raise
 
     def _check_parameters(self, incremental: bool, validated: bool) -> None:
         self._validate_params()
@@ -177,8 +163,8 @@ class BaseMLP(CallbackSupportMixin, FittedMLP):
                 y = np.asarray(y)  # or pandas' nullable integers and booleans would become floats
             X, y = validate_data(
                 self,
-                X,
-                y,
+                checked_sparse(X),
+                checked_sparse(y),
                 reset=fresh,
                 accept_sparse="csr",
                 dtype=(np.float64, np.float32) if fresh else dtype,
@@ -193,8 +179,8 @@ class BaseMLP(CallbackSupportMixin, FittedMLP):
             if fresh:
                 self._sparse_labels = sparse_labels
             if weight is not None:
-                weight = np.ascontiguousarray(_check_sample_weight(weight, X, dtype=dtype))
-            parts.append(Rows(check_columns(X), y, weight))
+                weight = row_weights(weight, len(y), dtype=dtype, signed=True)
+            parts.append(Rows(X, y, weight))
         return self._encode(parts)
 
     def _initialise(self, dtype: np.dtype, random: np.random.RandomState) -> Network:

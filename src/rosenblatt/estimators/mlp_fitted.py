@@ -3,13 +3,14 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rosenblatt.backends.cpu.predictor import Predictor
 from rosenblatt.backends.cpu.runtime.memory import place
+from rosenblatt.estimators.guards import checked_sparse
 from rosenblatt.estimators.live import Live, checked_network
 from rosenblatt.estimators.mlp_parameters import hidden_functions
+from rosenblatt.estimators.parameters import BaseEstimator
 from rosenblatt.estimators.saving import SavingMixin
 from rosenblatt.export.arrays import mlp_graph
 from rosenblatt.export.graph import Graph
@@ -24,16 +25,6 @@ FITTED = (
     *("classes_", "_sparse_labels"),
     *(name for name in History.__annotations__ if name != "_optimizer"),
 )
-
-
-def check_columns(X: Any) -> Any:
-    """SciPy builds a sparse matrix from any indices, and kernels do not check theirs."""
-    if isinstance(X, np.ndarray) or not X.nnz:
-        return X
-    columns = X.indices[: X.nnz]
-    if columns.min() < 0 or columns.max() >= X.shape[1] or (np.diff(X.indptr) < 0).any():
-        raise ValueError(f"The sparse input has indices outside its shape, {X.shape}.")
-    return X
 
 
 class FittedMLP(Settings, History, SavingMixin, BaseEstimator):
@@ -52,13 +43,7 @@ class FittedMLP(Settings, History, SavingMixin, BaseEstimator):
     def _current_network(self) -> Network:
         """The network that ``coefs_`` and ``intercepts_`` describe now. It shares their memory."""
         live = self._live
-        if live is not None and live.serves(self):
-            return live.network
-        check_is_fitted(self)
-        if self.out_activation_ not in {loss.link for loss in LOSSES.values()}:
-            raise ValueError(f"out_activation_ cannot be {self.out_activation_!r}.")
-        hidden = hidden_functions(self.activation, len(self.coefs_) - 1)
-        network = checked_network(self.coefs_, self.intercepts_, (*hidden, self.out_activation_))
+        network = live.network if live is not None and live.serves(self) else self._assigned()
         ends = (network.n_inputs, network.n_outputs)
         wanted = (getattr(self, "n_features_in_", ends[0]), getattr(self, "n_outputs_", ends[1]))
         if ends != wanted:
@@ -67,6 +52,13 @@ class FittedMLP(Settings, History, SavingMixin, BaseEstimator):
                 f"{wanted[0]} to {wanted[1]}."
             )
         return network
+
+    def _assigned(self) -> Network:
+        check_is_fitted(self)
+        if self.out_activation_ not in {loss.link for loss in LOSSES.values()}:
+            raise ValueError(f"out_activation_ cannot be {self.out_activation_!r}.")
+        hidden = hidden_functions(self.activation, len(self.coefs_) - 1)
+        return checked_network(self.coefs_, self.intercepts_, (*hidden, self.out_activation_))
 
     def _adopt(self, network: Network) -> Live:
         """Make a placed copy of ``network`` the model's weights."""
@@ -106,7 +98,7 @@ class FittedMLP(Settings, History, SavingMixin, BaseEstimator):
 
     def _checked_input(self, X: Any, network: Network) -> tuple[Any, np.dtype]:
         """The rows, and the type to compute in: the wider of theirs and the network's."""
-        X = check_columns(validate_data(self, X, accept_sparse="csr", reset=False))
+        X = validate_data(self, checked_sparse(X), accept_sparse="csr", reset=False)
         narrow = np.result_type(X.dtype, network.dtype) == np.float32
         return X, np.dtype(np.float32 if narrow else np.float64)
 

@@ -5,34 +5,39 @@ from numbers import Integral, Real
 from typing import Any, TypeVar
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, Options, StrOptions
 
+from rosenblatt.estimators.parameters import (
+    COUNT,
+    NOT_NEGATIVE,
+    POSITIVE,
+    Constraint,
+    Interval,
+    StrOptions,
+)
 from rosenblatt.maths.activations import ACTIVATIONS
 
 Estimator = TypeVar("Estimator", bound=type)
 
-POSITIVE = Interval(Real, 0, None, closed="neither")
-_COUNT = Interval(Integral, 1, None, closed="left")
-_NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
+_NEVER = Constraint("infinity", lambda value: isinstance(value, Real) and value == np.inf)
 _FRACTION = Interval(Real, 0, 1, closed="left")
 
 CONSTRAINTS: dict[str, list[Any]] = {
-    "hidden_layer_sizes": ["array-like", _COUNT],
+    "hidden_layer_sizes": ["array-like", COUNT],
     "activation": [StrOptions(set(ACTIVATIONS)), list, tuple],
     "solver": [StrOptions({"adam", "adamw", "sgd", "lbfgs"})],
-    "batch_size": [StrOptions({"auto"}), _COUNT],
+    "batch_size": [StrOptions({"auto"}), COUNT],
     "learning_rate": [StrOptions({"constant", "invscaling", "adaptive", "cosine"})],
     "momentum": [Interval(Real, 0, 1, closed="both")],
-    "n_iter_no_change": [_COUNT, Options(Real, {np.inf})],
+    "n_iter_no_change": [COUNT, _NEVER],
     "init": [StrOptions({"auto", "glorot", "he"}), POSITIVE],
     "scoring": [StrOptions({"loss"}), None],
     "random_state": ["random_state"],
     "verbose": ["verbose"],
     "n_jobs": [Integral, None],
     "device": [str],
-    **{name: [_COUNT] for name in ("max_iter", "max_fun")},
+    **{name: [COUNT] for name in ("max_iter", "max_fun")},
     **{name: [POSITIVE] for name in ("learning_rate_init", "epsilon")},
-    **{name: [_NOT_NEGATIVE] for name in ("alpha", "power_t", "tol", "weight_decay")},
+    **{name: [NOT_NEGATIVE] for name in ("alpha", "power_t", "tol", "weight_decay")},
     **{name: [_FRACTION] for name in ("validation_fraction", "beta_1", "beta_2", "dropout")},
     **{n: ["boolean"] for n in ("shuffle", "warm_start", "nesterovs_momentum", "early_stopping")},
 }

@@ -11,18 +11,26 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, assert_all_finite, check_random_state
-from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
-from sklearn.utils.validation import _check_sample_weight, validate_data
+from sklearn.utils.validation import validate_data
 
 from rosenblatt.backends.cpu.perceptron.units import Course, Examples, Rule, Units, Weights
+from rosenblatt.estimators import table_inputs
 from rosenblatt.estimators.feature_maps import NAMED_MAPS, apply_map, canonical, fit_map
+from rosenblatt.estimators.guards import checked_sparse, training_lock, undoing_errors
 from rosenblatt.estimators.labels import class_indices, class_weights, classes_of
+from rosenblatt.estimators.parameters import (
+    COUNT,
+    NOT_NEGATIVE,
+    POSITIVE,
+    Constraint,
+    Interval,
+    StrOptions,
+)
 from rosenblatt.estimators.perceptron_fitted import FLOATS, FittedPerceptron
 from rosenblatt.training.perceptron import Pocket, Training, hold_out, patience_for, plan_visits
 
-_COUNT = Interval(Integral, 1, None, closed="left")
-_POSITIVE = Interval(Real, 0, None, closed="neither")
-_NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
+_TRANSFORMER = Constraint("a transformer", lambda value: hasattr(value, "transform"))
+_CURVES = ("criterion_curve_", "mistakes_curve_")
 _SWITCHES = (
     *("fit_intercept", "shuffle", "early_stopping", "warm_start"),
     *("average", "pocket", "keep_history"),
@@ -133,21 +141,21 @@ class Perceptron(FittedPerceptron):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **{name: ["boolean"] for name in _SWITCHES},
-        **{name: [_COUNT] for name in ("max_iter", "n_iter_no_change", "n_components")},
+        **{name: [COUNT] for name in ("max_iter", "n_iter_no_change", "n_components")},
         "penalty": [StrOptions({"l2", "l1", "elasticnet"}), None],
-        "alpha": [_NOT_NEGATIVE],
+        "alpha": [NOT_NEGATIVE],
         "l1_ratio": [Interval(Real, 0, 1, closed="both")],
-        "tol": [_NOT_NEGATIVE, None],
+        "tol": [NOT_NEGATIVE, None],
         "verbose": ["verbose"],
-        "eta0": [_POSITIVE],
+        "eta0": [POSITIVE],
         "n_jobs": [Integral, None],
         "random_state": ["random_state"],
         "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
         "class_weight": [StrOptions({"balanced"}), dict, None],
         "rule": [StrOptions({"online", "batch"})],
-        "feature_map": [StrOptions(set(NAMED_MAPS)), callable, HasMethods("transform"), None],
+        "feature_map": [StrOptions(set(NAMED_MAPS)), callable, _TRANSFORMER, None],
         "degree": [Interval(Integral, 1, 255, closed="both")],
-        "gamma": [_POSITIVE, None],
+        "gamma": [POSITIVE, None],
     }
 
     def __sklearn_tags__(self) -> Tags:
@@ -165,6 +173,8 @@ class Perceptron(FittedPerceptron):
     ) -> Self:
         """Train until a pass makes no mistake, progress stalls, or ``max_iter`` is reached.
 
+        After an error the model is as it was. After Ctrl-C it holds the weights so far.
+
         Parameters
         ----------
         X : array, sparse matrix or numeric data frame of shape (n_samples, n_features)
@@ -173,9 +183,14 @@ class Perceptron(FittedPerceptron):
             Starting weights, shaped as ``coef_`` and ``intercept_``. By default zeros.
         sample_weight : array-like of shape (n_samples,), optional
         """
+        with training_lock(self), undoing_errors(self, "coef_", _CURVES):
+            self._warn_unless_settled(self._fit(X, y, coef_init, intercept_init, sample_weight))
+        return self
+
+    def _fit(self, X: Any, y: Any, coef_init: Any, intercept_init: Any, weight: Any) -> Training:
         self._validate_params()
         warm = self.warm_start and hasattr(self, "coef_")
-        X, y, row_weights = self._read(X, y, sample_weight, not warm, FLOATS)
+        X, y, row_weights = self._read(X, y, weight, not warm, FLOATS)
         classes = classes_of(y)
         if warm:
             if not np.array_equal(classes, self.classes_):
@@ -194,8 +209,7 @@ class Perceptron(FittedPerceptron):
         examples = Examples(X, labels, order, step_weights, factors)
         training = self._training(examples, start, seed, row_weights, held_out)
         self._run(training, self.max_iter, classes, feature_map, fresh=True)
-        self._warn_unless_settled(training)
-        return self
+        return training
 
     def partial_fit(
         self,
@@ -214,6 +228,11 @@ class Perceptron(FittedPerceptron):
             Every class that will ever be seen. Needed in the first call.
         sample_weight : array-like of shape (n_samples,), optional
         """
+        with training_lock(self), undoing_errors(self, "coef_", _CURVES):
+            self._partial_fit(X, y, classes, sample_weight)
+        return self
+
+    def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
         self._validate_changed_params()
         if self.class_weight == "balanced":
             raise ValueError(
@@ -238,7 +257,6 @@ class Perceptron(FittedPerceptron):
         if training.pocket and not fresh:
             training.pocket.offer(self._weights())
         self._run(training, 1, known, feature_map, fresh)
-        return self
 
     def _validate_changed_params(self) -> None:
         """Checking parameters takes longer than learning a row, so a stream does it once."""
@@ -256,10 +274,9 @@ class Perceptron(FittedPerceptron):
         plain = not reset and self._is_plain(X) and X.dtype.type is dtype and X.flags.c_contiguous
         if not (plain and type(y) is np.ndarray and y.shape == (len(X),)):
             options = {"accept_sparse": "csr", "dtype": dtype, "order": "C", "reset": reset}
-            X, y = validate_data(self, X, y, **options)
+            X, y = validate_data(self, checked_sparse(X), y, **options)
         if sample_weight is not None:
-            sample_weight = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
-            sample_weight = np.ascontiguousarray(sample_weight, np.float64)
+            sample_weight = table_inputs.row_weights(sample_weight, len(y))
         return canonical(X), y, sample_weight
 
     def _class_weights(self, classes: NDArray, labels: NDArray) -> NDArray:

@@ -5,13 +5,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.linear_model._base import SparseCoefMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rosenblatt.backends.cpu.perceptron.units import Course, Weights
 from rosenblatt.estimators.feature_maps import NAMED_MAPS, apply_map
-from rosenblatt.estimators.mlp_fitted import check_columns
+from rosenblatt.estimators.guards import checked_sparse
+from rosenblatt.estimators.parameters import BaseEstimator
 from rosenblatt.estimators.saving import SavingMixin
 from rosenblatt.export.arrays import perceptron_graph
 from rosenblatt.export.graph import Graph
@@ -27,7 +27,7 @@ _RECORDS = (
 )
 
 
-class FittedPerceptron(ClassifierMixin, SparseCoefMixin, SavingMixin, BaseEstimator):
+class FittedPerceptron(ClassifierMixin, SavingMixin, BaseEstimator):
     classes_: NDArray
     coef_: Any
     intercept_: NDArray
@@ -63,6 +63,18 @@ class FittedPerceptron(ClassifierMixin, SparseCoefMixin, SavingMixin, BaseEstima
         codes = predict_codes(self._scores(X))
         return self.classes_[codes]
 
+    def sparsify(self) -> Self:
+        """Make ``coef_`` a CSR matrix, which is smaller once a penalty has left mostly zeros."""
+        check_is_fitted(self)
+        self.coef_ = sparse.csr_matrix(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Make ``coef_`` an array again."""
+        check_is_fitted(self)
+        self.coef_ = self._weights().coef
+        return self
+
     def _is_plain(self, X: Any) -> bool:
         """Whether a small X needs none of the usual checks, which cost more than its scores."""
         return (
@@ -77,8 +89,8 @@ class FittedPerceptron(ClassifierMixin, SparseCoefMixin, SavingMixin, BaseEstima
     def _features(self, X: Any) -> Any:
         if not (hasattr(self, "coef_") and self._is_plain(X)):
             check_is_fitted(self)
+            X = checked_sparse(X)
             X = validate_data(self, X, accept_sparse="csr", dtype=FLOATS, reset=False)
-            X = check_columns(X)
         return apply_map(getattr(self, "feature_map_", None), X)
 
     def _scores(self, X: Any) -> NDArray[np.floating]:

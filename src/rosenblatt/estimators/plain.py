@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.callback import FitCallback
 
 from rosenblatt.backends.cpu.predictor import Predictor
 from rosenblatt.backends.cpu.runtime.jit import clock
@@ -69,7 +70,7 @@ def _network(setup: Setup, fitted: Any) -> Network:
     return network.map(lambda array: np.array(array, np.float32, order="C"))
 
 
-class _Watch:
+class _Watch(FitCallback):
     """A scikit-learn callback that moves the progress bar, and stops at the time limit."""
 
     def __init__(self, report: Callable[[float], None], deadline: float | None, most: int) -> None:
@@ -79,8 +80,3 @@ class _Watch:
         self._epochs += 1
         self._report(self._epochs / self._most_epochs)
         return self._deadline is not None and clock() > self._deadline
-
-    def setup(self, estimator: Any, context: Any) -> None:
-        """The other hooks have nothing to do."""
-
-    on_fit_task_begin = teardown = setup

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 from rosenblatt.maths.heads import LARGEST_TARGET, MOST_CLASSES
 from rosenblatt.tables.cells import is_from
 from rosenblatt.tables.frames import Table
+from rosenblatt.tables.parts import LARGEST_WEIGHT
 
 
 def _absent(values: np.ndarray) -> np.ndarray:
@@ -81,24 +82,34 @@ def quantities(y: np.ndarray) -> np.ndarray:
     return y.reshape(len(y), -1)
 
 
-def row_weights(values: Any, rows: int, what: str = "sample_weight") -> np.ndarray:
+def row_weights(
+    values: Any, rows: int, what: str = "sample_weight", dtype: Any = float, signed: bool = False
+) -> np.ndarray:
+    """A contiguous array with a weight for each row, from that or from one number."""
     weight = (
         np.full(rows, values) if np.ndim(np.asarray(values)) == 0 else complete(values, rows, what)
     )
-    weight = usable_weights(weight, what)
+    weight = usable_weights(weight, what, dtype=dtype, signed=signed)
     if not weight.any():
         raise ValueError(f"{what} must have at least one non-zero weight; all are zero.")
     return weight
 
 
-def usable_weights(weight: np.ndarray, what: str, first: int = 0) -> np.ndarray:
-    """Finite and not negative. Messages count the rows from ``first``."""
-    weight = check_array(weight, ensure_2d=False, dtype=np.float64, input_name=what)
+def usable_weights(
+    weight: np.ndarray, what: str, first: int = 0, dtype: Any = float, signed: bool = False
+) -> np.ndarray:
+    """Within the limit, and not negative unless ``signed``. Messages count rows from ``first``."""
+    weight = check_array(weight, ensure_2d=False, dtype=dtype, order="C", input_name=what)
     if weight.ndim != 1:
         raise ValueError(f"{what} must be one-dimensional, not of shape {weight.shape}.")
-    if (weight < 0).any():
+    if not signed and (weight < 0).any():
         position = first + (weight < 0).argmax()
         raise ValueError(f"Negative values in {what}, first at position {position}.")
+    if abs(value := float(weight[at := np.abs(weight).argmax()])) > LARGEST_WEIGHT:
+        raise ValueError(
+            f"{what} is {value:g} at position {first + at}, beyond the limit of "
+            f"{LARGEST_WEIGHT:g}. Divide all the weights by one number."
+        )
     return weight
 
 

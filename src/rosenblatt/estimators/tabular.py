@@ -6,14 +6,14 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from rosenblatt.backends.cpu.runtime.jit import clock
 from rosenblatt.backends.cpu.runtime.threads import thread_count
 from rosenblatt.estimators import plain, table_fit
+from rosenblatt.estimators.parameters import BaseEstimator, Interval, StrOptions
 from rosenblatt.estimators.saving import SavingMixin
 from rosenblatt.export.graph import Graph
 from rosenblatt.export.table import table_graph

@@ -67,7 +67,12 @@ def read_batches(
         batch = next(batches, None)
         with ThreadPoolExecutor(1) as reader:
             while batch is not None:
-                following = reader.submit(next, batches, None)
+                try:
+                    following = reader.submit(next, batches, None)
+                except RuntimeError:  # no thread can be had once the main one has returned
+                    yield batch
+                    yield from batches
+                    return
                 yield batch
                 batch = following.result()
 
@@ -215,15 +220,20 @@ def typed_column(
     return _typed(column, raw, strict, is_target)[0]
 
 
+def measured_column(column: Column, raw: pl.Series) -> tuple[pl.Series, pl.Series | None, Findings]:
+    """`measured` for a file's raw cells. Plain numbers are only cast."""
+    cells = raw.cast(pl.Float64) if _is_plain(column, raw) else raw
+    cells = stripped(cells) if cells.dtype == pl.String else cells
+    return measured(cells, column.kind, column.spelling)
+
+
 def _typed(
     column: Column, raw: pl.Series, strict: bool, is_target: bool
 ) -> tuple[pl.Series, Findings | None]:
     """Also gives the odd cells that the column's levels do not account for."""
     if column.kind not in ("number", "date"):
         return raw.alias(column.name), None
-    cells = raw.cast(pl.Float64) if _is_plain(column, raw) else raw
-    cells = stripped(cells) if cells.dtype == pl.String else cells
-    values, rests, found = measured(cells, column.kind, column.spelling)
+    values, rests, found = measured_column(column, raw)
     found.check(strict, is_target)
     if column.kind == "date" and raw.dtype == pl.String:
         values = values.dt.replace_time_zone("UTC")

@@ -16,7 +16,7 @@ from rosenblatt.tables.errors import CellError
 from rosenblatt.tables.names import counted, find_column, find_columns
 from rosenblatt.tables.odd import OddCells
 from rosenblatt.tables.overflow import Chunk, Overflow, group_ids
-from rosenblatt.tables.parts import Labelled, Part, class_totals
+from rosenblatt.tables.parts import LARGEST_WEIGHT, Labelled, Part, class_totals
 from rosenblatt.tables.reading import TypedTable, read_typed
 from rosenblatt.tables.sources.base import ReadOptions
 from rosenblatt.tables.target import Target, checked_weights, study_target
@@ -138,6 +138,11 @@ class _Typing:
                 y = self._targets(raw[self.target.column.name])
         if name := self.weight:
             weights = checked_weights(frame[name], raw[name], places, y.is_not_null().to_numpy())
+            if len(huge := np.flatnonzero(weights > LARGEST_WEIGHT)):
+                raise ValueError(
+                    f"{places(int(huge[0]))}, column {name!r}: the weight {weights[huge[0]]:g} is "
+                    f"beyond the limit of {LARGEST_WEIGHT:g}. Divide all the weights by one number."
+                )
             frame = frame.with_columns(pl.Series(name, weights))
         return pl.DataFrame(frame.to_dict() | {self.target.column.name: y})
 

@@ -9,6 +9,9 @@ import numpy as np
 
 from rosenblatt.model.schema import Spelling
 
+# Of a row or a class. Their product, times a target's square, stays finite in any sum.
+LARGEST_WEIGHT = 1e40
+
 
 class Part(NamedTuple):
     """Some raw rows, none of which lacks its target or its weight."""

@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rosenblatt.model.schema import Kind, Spelling
+from rosenblatt.model.schema import Column, Kind, Spelling
 from rosenblatt.tables import dates
+from rosenblatt.tables.batches import measured_column
 from rosenblatt.tables.cells import to_cells
 from rosenblatt.tables.errors import CellError, collected, warn
 from rosenblatt.tables.frames import zoned
 from rosenblatt.tables.markers import marker_notes
 from rosenblatt.tables.names import find_column, find_columns
 from rosenblatt.tables.odd import Findings, OddCells
-from rosenblatt.tables.overflow import Overflow, gather
+from rosenblatt.tables.overflow import Chunk, Overflow, gather
 from rosenblatt.tables.parsing import measured, parse_booleans, stripped, without_markers
 from rosenblatt.tables.problems import Problem, line_of, located, refuse_file
 from rosenblatt.tables.sources.base import Block, Places, ReadOptions, Source, column_names
@@ -181,7 +182,7 @@ def read_typed(
     columns = {column.name: column for column in raw}
     for name in forced - ignored:
         columns[name] = _as_labels(raw[name]).cast(pl.Categorical)
-    spellings, odd = {}, OddCells()
+    spellings, odd, measures = {}, OddCells(), []
     open_columns = [column for column in raw if column.name not in forced | ignored]
     for cells, kind, spelling in _detect(open_columns, options, source.usual_marks, errors):
         name = cells.name
@@ -189,19 +190,53 @@ def read_typed(
             typed, spelling, found = _typed(cells, kind, spelling, name == target_name)
             if found:
                 found.check(options.strict, name == target_name)
-                odd.add(found, "target" if name == target_name else "mixed", line_of(places))
+                fate = "target" if name == target_name else "mixed" if spelling.mixed else "new"
+                # A sample holds each column's extremes, so only text can have more in store.
+                if overflow and (cells.dtype == pl.String or len(found.rows) + len(found.infinite)):
+                    measures.append((found, fate))
+                else:
+                    odd.add(found, fate, line_of(places))
             columns[name] = typed
         if cells.dtype == pl.String or spelling != Spelling():
             spellings[name] = spelling
     problems = located(sorted(errors, key=lambda error: names.index(error.column)), places)
+    if overflow and measures:
+        problems += _count_odd(overflow, measures, places, options.strict, odd)
     if refuse:
         refuse_file(problems)
     frame = pl.DataFrame(list(columns.values()))
     numeric = {c.name: _floats(c) for c in frame if c.dtype.is_numeric() and c.name not in ignored}
     of_sample = " These are the counts in a sample of the rows." * (overflow is not None)
-    findings = odd.notes() + marker_notes(numeric, target_name)
-    notes = [*source.notes, *(note + of_sample for note in findings)]
+    markers = [note + of_sample for note in marker_notes(numeric, target_name)]
+    notes = [*source.notes, *odd.notes(), *markers]
     return TypedTable(frame, spellings, raw, places, notes, target_name, overflow, problems)
+
+
+def _count_odd(
+    overflow: Overflow,
+    measures: list[tuple[Findings, str]],
+    places: Places,
+    strict: bool,
+    odd: OddCells,
+) -> list[Problem]:
+    """Look through all the rows for what a sample's findings, each with its fate, are about."""
+    problems: dict[str, Problem] = {}
+
+    def look(chunk: Chunk) -> None:
+        here, errors = replace(places, numbers=chunk.numbers), list[CellError]()
+        for sampled, fate in measures:
+            column = Column(sampled.name, sampled.kind, spelling=sampled.spelling)
+            if column.name in problems:
+                continue
+            with collected(errors, "stray"):
+                found = measured_column(column, chunk.frame[column.name])[2]
+                found.check(strict, fate == "target")
+                odd.add(found, fate, line_of(here))
+        problems.update((problem.column, problem) for problem in located(errors, here))
+
+    for _ in overflow.map(look, columns=[sampled.name for sampled, _ in measures]):
+        pass
+    return list(problems.values())
 
 
 def _first_blocks(source: Source, max_rows: int | None) -> Iterator[Block]:

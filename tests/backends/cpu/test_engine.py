@@ -6,8 +6,6 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import scipy.sparse
-import torch
-import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -18,6 +16,9 @@ from rosenblatt.maths.losses import LOSSES
 from rosenblatt.model.layers import Embedding
 from rosenblatt.model.learning import Learner, Recipe, Rows, Treatment
 from rosenblatt.model.network import Network
+
+torch = pytest.importorskip("torch", reason="PyTorch is the reference")
+F = torch.nn.functional
 
 TORCH_ACTIVATIONS = {
     "identity": lambda z: z,

@@ -1,6 +1,9 @@
 import multiprocessing
 import os
+import subprocess
+import sys
 import threading
+import time
 
 import joblib
 import pytest
@@ -29,6 +32,44 @@ def test_a_forked_child_gets_threads_of_its_own():
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def test_an_interrupt_waits_for_the_items_in_hand_and_begins_no_others():
+    begun, finished = threading.Event(), []
+
+    def work(item):
+        if threading.current_thread() is caller:
+            begun.wait(20)
+            raise KeyboardInterrupt
+        begun.set()
+        time.sleep(0.2)
+        finished.append(item)
+
+    caller = threading.current_thread()
+    with pytest.raises(KeyboardInterrupt):
+        parallel_map(work, range(50), 2)
+    assert len(finished) == 1
+
+
+def test_work_goes_on_after_the_main_thread_has_returned(tmp_path):
+    script = """
+import atexit, threading
+from rosenblatt.backends.cpu.runtime.threads import parallel_map
+from rosenblatt.model.schema import Column, Schema
+from rosenblatt.tables.batches import read_batches
+from rosenblatt.tables.sources import base
+
+def late():
+    batches = read_batches("t.csv", Schema((Column("x", "number"),)))
+    print(parallel_map(abs, [-1, -2, -3], 2), sum(batch.frame["x"].sum() for batch in batches))
+
+base.BLOCK_SIZE = 500
+atexit.register(late)
+threading.Thread(target=lambda: threading.main_thread().join() or late()).start()
+"""
+    (tmp_path / "t.csv").write_text("x,y\n" + "".join(f"{n},a\n" for n in range(1000)))
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert done.stdout.decode().splitlines() == ["[1, 2, 3] 499500.0"] * 2, done.stderr
 
 
 def test_joblibs_workers_share_the_cores(monkeypatch):

@@ -1,5 +1,6 @@
 import pytest
-import torch
+
+torch = pytest.importorskip("torch", reason="this back end needs PyTorch")
 
 
 @pytest.fixture(scope="module", params=["torch:cpu", *["cuda"] * torch.cuda.is_available()])

@@ -195,6 +195,21 @@ def test_rows_are_uploaded_once_and_a_streamed_block_ousts_the_last(device, monk
     assert {id(data) for data, _ in engine._uploads.values()} == {id(second), id(held)}
 
 
+@pytest.mark.parametrize("place", ["Stack.__init__", "Stepper.run", "Stack.learners"])
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError(), RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED")]
+)
+def test_a_device_that_fills_up_in_training_is_a_clear_error(device, monkeypatch, place, error):
+    def exhausted(*arguments):
+        raise error
+
+    monkeypatch.setattr(f"rosenblatt.backends.torch.engine.{place}", exhausted)
+    with pytest.raises(ValueError, match="Training needs more memory than"):
+        engine = make_engine(device, team(None)[:1], Recipe("log_loss", "adam", ROWS), False, 1)
+        engine.run(rows(), [np.arange(ROWS)], np.zeros((1, 2)), 0)
+        engine.learners()
+
+
 def test_rows_too_large_for_the_device_are_a_clear_error(device, monkeypatch):
     def exhausted(*arguments, **options):
         raise torch.OutOfMemoryError

@@ -1,6 +1,7 @@
 """Trains networks on a PyTorch device."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,25 @@ from rosenblatt.model.learning import Learner, Recipe, Rows
 
 # A small network's burst is bounded by its launches, and a large one's by its arithmetic.
 _LEAST_WORK, _MOST_WORK = 5_000_000, 30_000_000_000
+
+
+@contextmanager
+def _room_for(problem: str, remedy: str) -> Iterator[None]:
+    """Word a full device, whether PyTorch's allocator, CUDA or one of its libraries finds it."""
+    try:
+        yield
+    except RuntimeError as error:
+        signs = ("out of memory", "ALLOC_FAILED")
+        if isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs):
+            raise ValueError(f'{problem} has free. {remedy}, or with device="cpu".') from error
+        raise
+
+
+def _room_to_train(device: object) -> Any:
+    return _room_for(
+        f"Training needs more memory than {device}",
+        "Stop other programs that use it, or train smaller networks or batches",
+    )
 
 
 class TorchEngine:
@@ -30,10 +50,11 @@ class TorchEngine:
         for index, learner in enumerate(learners):
             teams.setdefault(structure(learner.network), []).append(index)
         moments = OPTIMISERS[recipe.optimiser].moments
-        self._teams = [
-            (team, Stepper(Stack([learners[i] for i in team], moments, self.device), recipe))
-            for team in teams.values()
-        ]
+        with _room_to_train(self.device):
+            self._teams = [
+                (team, Stepper(Stack([learners[i] for i in team], moments, self.device), recipe))
+                for team in teams.values()
+            ]
         self._uploads: dict[Hashable, tuple[Rows, Resident]] = {}
 
     def _resident(self, data: Rows, use: Hashable) -> Resident:
@@ -41,13 +62,9 @@ class TorchEngine:
         found = next((pair for pair in self._uploads.values() if pair[0] is data), None)
         self._uploads.pop(use, None)  # first, to make room
         if found is None:
-            try:
+            problem = f"The rows take {data.x.nbytes / 1e9:.1f} GB, more than {self.device}"
+            with _room_for(problem, "Train on fewer at a time"):
                 arrays = [a if a is None else torch.tensor(a, device=self.device) for a in data]
-            except torch.OutOfMemoryError as error:
-                raise ValueError(
-                    f"The rows take {data.x.nbytes / 1e9:.1f} GB, more than {self.device} has "
-                    'free. Train on fewer at a time, or with device="cpu".'
-                ) from error
             found = data, Resident(*arrays)
         self._uploads[use] = found
         return found[1]
@@ -55,8 +72,9 @@ class TorchEngine:
     def _by_learner(self, work: Callable[[list[int], Stepper], Iterable[Any]]) -> list[Any]:
         """``work`` gives a result for each member of a team."""
         results: dict[int, Any] = {}
-        for team, stepper in self._teams:
-            results.update(zip(team, work(team, stepper), strict=True))
+        with _room_to_train(self.device):
+            for team, stepper in self._teams:
+                results.update(zip(team, work(team, stepper), strict=True))
         return [results[index] for index in range(len(results))]
 
     def learners(self) -> list[Learner]:
@@ -88,10 +106,11 @@ class TorchEngine:
 
     def gradient(self, data: Rows) -> tuple[float, dict[str, np.ndarray]]:
         (team, stepper), count = self._teams[0], len(data.y)
-        stepper.stack.adopt_edits()
-        stepper.stack.state[1].zero_()
         total = count if data.weight is None else float(data.weight.sum(dtype=np.float64))
         orders, rates = np.tile(np.arange(count), (len(team), 1)), np.zeros((count, 2))
-        # L-BFGS comes back to each part of its data, so all of them stay.
-        losses = stepper.run(self._resident(data, id(data)), orders, rates, 0, total)
+        with _room_to_train(self.device):
+            stepper.stack.adopt_edits()
+            stepper.stack.state[1].zero_()
+            # L-BFGS comes back to each part of its data, so all of them stay.
+            losses = stepper.run(self._resident(data, id(data)), orders, rates, 0, total)
         return float(losses[0]), self.learners()[0].moments[0].parameters()

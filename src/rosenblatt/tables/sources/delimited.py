@@ -40,6 +40,7 @@ _SPACED_NUMBERS = re.compile(r"(?:.* )?[-+.0-9]+ +[-+.0-9]+(?: |$)")
 _COMMA_NUMBER = re.compile(r"-?[0-9]+(?:,[0-9]+)?")
 _FIRST_BLOCK = 200_000
 #: A refusal looks for no more ragged rows than this.
+RAGGED = "with too many or too few cells"
 _MOST_RAGGED = 1000
 
 
@@ -166,7 +167,7 @@ class Delimited(Source):
         if not (self._skip_ragged and self._ragged.count):
             return ""
         where = self._ragged.listed("line")
-        return f"Left out {self._ragged.rows()} with too many or too few cells ({where})."
+        return f"Left out {self._ragged.rows()} {RAGGED} ({where})."
 
     def _read_regular(self, content: bytes) -> Block | None:
         signs = np.frombuffer(content, np.uint8)

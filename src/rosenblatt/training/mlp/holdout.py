@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from sklearn.utils.extmath import _approximate_mode
 
 from rosenblatt.backends import Engine
 from rosenblatt.maths.losses import LOSSES
@@ -43,10 +42,19 @@ def _stratified(y: np.ndarray, size: int, random: np.random.RandomState) -> list
     """The split that ``StratifiedShuffleSplit`` draws, without its Python object for every row."""
     groups = [np.flatnonzero(y == label) for label in np.unique(y)]
     counts = np.array([len(group) for group in groups])
-    quotas = _approximate_mode(counts, len(y) - size, random)
-    _approximate_mode(counts - quotas, size, random)  # all the rest, but it may draw a number
+    quotas = _quotas(counts, len(y) - size, random)
+    _quotas(counts - quotas, size, random)  # all the rest, but it may draw a number
     halves = [np.split(random.permutation(g), [n]) for g, n in zip(groups, quotas, strict=True)]
     return [random.permutation(np.concatenate(side)) for side in zip(*halves, strict=True)]
+
+
+def _quotas(counts: np.ndarray, total: int, random: np.random.RandomState) -> np.ndarray:
+    """Share ``total`` between one or two classes by largest remainders. A tie is drawn by lot."""
+    quotas, remainders = np.divmod(counts / counts.sum() * total, 1)
+    if left := total - int(quotas.sum()):
+        tied = len(counts) == 2 and remainders[0] == remainders[1]
+        quotas[(random.permutation(2) if tied else np.argsort(-remainders))[:left]] += 1
+    return quotas.astype(int)
 
 
 class Validator:

@@ -4,7 +4,8 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -52,25 +53,41 @@ def parallel_map(function: Callable[[Item], Any], items: Sequence[Item], threads
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
     waiting, lock = list(reversed(range(len(items)))), threading.Lock()
+    errors: list[BaseException] = []
+    # A helper holds one while it works. One that starts late finds nothing waiting.
+    helpers = [threading.Lock() for _ in range(min(threads, len(items)) - 1)]
 
     def work() -> None:
-        try:
-            while True:
-                with lock:
-                    if not waiting:
-                        return
-                    index = waiting.pop()
-                results[index] = function(items[index])
-        finally:
+        while True:
             with lock:
-                waiting.clear()
+                if not waiting or errors:
+                    return
+                index = waiting.pop()
+            results[index] = function(items[index])
 
-    helpers = [_pool().submit(work) for _ in range(min(threads, len(items)) - 1)]
+    def help_out(busy: Any) -> None:
+        with busy:
+            try:
+                work()
+            except BaseException as error:
+                errors.append(error)
+
+    def join() -> None:
+        for busy in helpers:
+            with busy:
+                pass
+
     try:
+        # No helper can be had once the main thread has returned. This one then does it all.
+        with suppress(RuntimeError):
+            for busy in helpers:
+                _pool().submit(help_out, busy)
         work()
-    finally:
-        started = [helper for helper in helpers if not helper.cancel()]
-        wait(started)
-    for helper in started:
-        helper.result()
+        join()
+    except BaseException as error:
+        errors.append(error)
+        join()  # a kernel must not outlive the buffers that its caller is about to drop
+        raise
+    if errors:
+        raise errors[0]
     return results
