@@ -200,6 +200,7 @@ def test_a_cluster_that_is_gone_ends_the_fit(monkeypatch, lost):
     options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     model, run = TabularClassifier(**SMALL), engines.MemberEngine.run
     with (
+        dask.config.set({"distributed.comm.timeouts.connect": "1s"}),
         LocalCluster(n_workers=1, dashboard_address=None, **options) as own,
         Client(own.scheduler_address, timeout=1, set_as_default=False) as client,
     ):

@@ -4,9 +4,9 @@ import doctest
 
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import config_context
 from sklearn.callback import FitCallback, ProgressBar, ScoringMonitor
 from sklearn.datasets import make_classification, make_regression
 from sklearn.exceptions import ConvergenceWarning
@@ -160,16 +160,18 @@ def test_a_callback_set_between_partial_fits_is_called():
 
 
 def test_a_callback_need_not_ask_for_the_routed_weights():
-    with config_context(enable_metadata_routing=True):
+    with sklearn.config_context(enable_metadata_routing=True):
         model = MLPClassifier().set_callbacks(StopAfter(2))
         assert model.fit(X, LABELS, np.ones(len(X)), X_val=X, y_val=LABELS).n_iter_ == 2
 
 
 def test_scikit_learns_callbacks(capsys):
-    monitor = ScoringMonitor(scoring="accuracy")
+    old = sklearn.__version__.startswith("1.9.")
+    monitor = ScoringMonitor(**{"scoring" if old else "scoring_train": "accuracy"})
     model = MLPClassifier(max_iter=4, random_state=0).set_callbacks(monitor, ProgressBar())
     model.fit(X, LABELS)
-    scores = [row["accuracy"] for row in monitor.get_logs().data if row["task_name"] == "epoch"]
+    rows = getattr(monitor.get_logs(), "data" if old else "train_scores")
+    scores = [row["accuracy"] for row in rows if row["task_name"] == "epoch"]
     assert len(scores) == 4
     assert scores[-1] == model.score(X, LABELS)
     assert "100%" in capsys.readouterr().out

@@ -284,7 +284,7 @@ def test_sparse_and_dense_give_the_same_model(form, solver):
 
 
 def test_sparse_input_is_never_made_dense():
-    x = sparse.random_array((6000, 20_000), density=2e-4, format="csr", rng=0)
+    x = sparse.random_array((6000, 20_000), density=2e-4, format="csr", random_state=0)
     model = small(max_iter=1, early_stopping=True)
     assert peak_bytes(lambda: model.fit(x, np.arange(6000) % 3).predict(x)) < 6000 * 20_000 * 8 / 30
 

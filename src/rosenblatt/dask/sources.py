@@ -1,5 +1,6 @@
 """A table's rows on a cluster, as sources for the one fit. The client leads it."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -83,8 +84,13 @@ def connected(address: str) -> Iterator[Cluster]:
             f"No Dask scheduler answers at {address!r} ({error}). "
             "'dask scheduler' starts one, and prints its address."
         ) from None
-    with client, explaining_losses():
-        yield Cluster(client)
+    # Dask logs a traceback for each loss, which the fit either survives or explains.
+    logging.disable(logging.ERROR)
+    try:
+        with client, explaining_losses():
+            yield Cluster(client)
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def sent(cluster: Cluster, local: Source) -> OnWorkers:
