@@ -52,6 +52,11 @@ _SEED = _count(2**32 - 1, 0)
 _JOBS = _checked(int, lambda n: n and n <= 1024, "a number of threads, or -1 for all cores")
 _SECONDS = _checked(float, lambda seconds: 0 < seconds < math.inf, "a positive number of seconds")
 _SHARE = _checked(float, lambda share: 0 < share < 1, "a share between 0 and 1, such as 0.9")
+_LEVELS = _checked(
+    lambda text: tuple(map(float, text.split(","))),
+    lambda levels: all(0 < level < 1 for level in levels),
+    "shares between 0 and 1, such as 0.1,0.5,0.9",
+)
 _WIDTHS = _checked(
     lambda text: tuple(map(int, text.split(","))),
     lambda widths: all(0 < width <= 16_384 for width in widths),
@@ -84,6 +89,14 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     add("--task", choices=["classification", "regression"], help="default: from the target")
     add("--weight", metavar="COLUMN", help="how much each row counts")
     add("--group", metavar="COLUMN", help="rows with the same value are held out together")
+    add("--validation", metavar="TABLE", help="score on these rows, and hold none out")
+    losses = ["squared_error", "absolute_error", "poisson", "gamma", "tweedie"]
+    add(
+        "--loss", choices=losses, help="what a prediction of a quantity aims at; default: the first"
+    )
+    timing = parser.add_mutually_exclusive_group().add_argument
+    timing("--time", metavar="COLUMN", help="what dates the rows; default: found")
+    timing("--no-time", action="store_true", help="new rows are not later ones")
     add("--balanced", action="store_true", help="make every class count the same")
     add("--seed", type=_SEED, default=0, metavar="N", help="default: 0")
 
@@ -99,11 +112,29 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="train on this Dask cluster")
 
 
-def _predict(parser: argparse.ArgumentParser) -> None:
+def _output(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", metavar="FILE", help=".csv, .tsv, .jsonl, .parquet or .xlsx; default: print")
     add("--keep", help="copy this column, such as an ID, to the output", **_COLUMNS)
+
+
+def _predict(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("--interval", type=_SHARE, metavar="0.9", help="add lower and upper, for a quantity")
+    add("--quantiles", type=_LEVELS, default=(), metavar="0.1,0.5,0.9", help="add these, likewise")
+    add("--threshold", type=_SHARE, metavar="P", help="predict the positive class from this chance")
+
+
+def _reasons(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--explain", type=_count(1000), metavar="N", help="add each row's N main reasons")
+
+
+def _background(parser: argparse.ArgumentParser) -> None:
+    about = "the rows that explanations compare with; default: a summary of training"
+    parser.add_argument("--background", metavar="TABLE", help=about)
+    about = "the relative error that explanations aim for; half takes four times as long"
+    parser.add_argument("--tolerance", type=_SHARE, metavar="0.05", help=about)
 
 
 def _evaluate(parser: argparse.ArgumentParser) -> None:
@@ -121,6 +152,9 @@ def _inspect(parser: argparse.ArgumentParser) -> None:
 def _export(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("out", metavar="FILE.onnx")
+    parser.add_argument(
+        "--quantiles", type=_LEVELS, metavar="0.1,0.9", help="add them as an output"
+    )
 
 
 def _demo(parser: argparse.ArgumentParser) -> None:
@@ -139,12 +173,18 @@ def _playground(parser: argparse.ArgumentParser) -> None:
     add("--port", type=_count(65_535), default=0, metavar="N", help="default: any free port")
     add("--no-browser", action="store_true", help="only print the page's address")
     add("--categorical", help="read as categories, whatever it looks like", **_COLUMNS)
+    add("--text", help="read as words, such as a title or a review", **_COLUMNS)
     add("--ignore", help="leave out", **_COLUMNS)
 
 
 def _model_and_table(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("table", metavar="TABLE", help=_TABLE)
+
+
+def _positive(parser: argparse.ArgumentParser) -> None:
+    told = "of two classes, the one to find; default: the rarer in training"
+    parser.add_argument("--positive", metavar="CLASS", help=told)
 
 
 def _json(parser: argparse.ArgumentParser) -> None:
@@ -158,13 +198,14 @@ def _jobs(parser: argparse.ArgumentParser) -> None:
 def _typing(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("columns (repeat an option, or list them: a,b)").add_argument
     add("--categorical", help="read as categories, whatever it looks like", **_COLUMNS)
+    add("--text", help="read as words, such as a title or a review", **_COLUMNS)
     add("--ignore", help="leave out", **_COLUMNS)
     add("--use", help="use, although it looks like an ID or a row counter", **_COLUMNS)
 
 
 def _typed_already(parser: argparse.ArgumentParser) -> None:
     """Accept the options that fit was given. The model has recorded what they did."""
-    for flag in ("--categorical", "--ignore", "--use"):
+    for flag in ("--categorical", "--text", "--ignore", "--use"):
         parser.add_argument(flag, help=argparse.SUPPRESS, **_COLUMNS)
 
 
@@ -183,10 +224,14 @@ def _reading(parser: argparse.ArgumentParser) -> None:
 
 
 _USING = (_model_and_table, _jobs, _typed_already, _reading)
+_PREDICTING = (_predict, _positive, _reasons, _background)
+_EVALUATING = (_evaluate, _positive, _json)
 _COMMANDS: dict[str, tuple[Any, ...]] = {
-    "fit": ("Train a model on a table.", _fit, _jobs, _typing, _reading),
-    "predict": ("Predict each row of a table.", _predict, *_USING),
-    "evaluate": ("Score a model on rows whose answers are known.", _evaluate, _json, *_USING),
+    "fit": ("Train a model on a table.", _fit, _positive, _jobs, _typing, _reading),
+    "predict": ("Predict each row of a table.", _output, *_PREDICTING, *_USING),
+    "explain": ("Show how each column moves each prediction.", _output, _background, *_USING),
+    "drift": ("Compare a table with the rows of training.", _json, *_USING),
+    "evaluate": ("Score a model on rows whose answers are known.", *_EVALUATING, *_USING),
     "inspect": ("Show how a table is read, or a model.", _inspect, _json, _typing, _reading),
     "export": ("Write a model as ONNX.", _export),
     "demo": ("Run the main job on a real table, or a classic experiment.", _demo),

@@ -7,6 +7,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rosenblatt.backends.cpu.predictor import Predictor
 from rosenblatt.backends.cpu.runtime.memory import place
+from rosenblatt.estimators.explaining import ExplainingMixin
 from rosenblatt.estimators.guards import checked_sparse
 from rosenblatt.estimators.live import Live, checked_network
 from rosenblatt.estimators.mlp_parameters import hidden_functions
@@ -27,7 +28,7 @@ FITTED = (
 )
 
 
-class FittedMLP(Settings, History, SavingMixin, BaseEstimator):
+class FittedMLP(Settings, History, ExplainingMixin, SavingMixin, BaseEstimator):
     activation: Any
     coefs_: list[np.ndarray]
     intercepts_: list[np.ndarray]

@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rosenblatt.backends.cpu.perceptron.units import Course, Weights
+from rosenblatt.estimators.explaining import ExplainingMixin
 from rosenblatt.estimators.feature_maps import NAMED_MAPS, apply_map
 from rosenblatt.estimators.guards import checked_sparse
 from rosenblatt.estimators.parameters import BaseEstimator
@@ -27,7 +28,7 @@ _RECORDS = (
 )
 
 
-class FittedPerceptron(ClassifierMixin, SavingMixin, BaseEstimator):
+class FittedPerceptron(ClassifierMixin, ExplainingMixin, SavingMixin, BaseEstimator):
     classes_: NDArray
     coef_: Any
     intercept_: NDArray
