@@ -20,7 +20,7 @@ class Constraint(NamedTuple):
     allows: Callable[[Any], bool]
 
 
-def Interval(kind: type, low: float | None, high: float | None, *, closed: str) -> Constraint:
+def Interval(kind: Any, low: float | None, high: float | None, *, closed: str) -> Constraint:
     """``kind`` is ``Integral`` or ``Real``; ``closed`` is "left", "right", "both" or "neither"."""
     left, right = closed in ("left", "both"), closed in ("right", "both")
     start, end = -np.inf if low is None else low, np.inf if high is None else high

@@ -193,7 +193,16 @@ def read_typed(
                 fate = "target" if name == target_name else "mixed" if spelling.mixed else "new"
                 # A sample holds each column's extremes, so only text can have more in store.
                 if overflow and (cells.dtype == pl.String or len(found.rows) + len(found.infinite)):
-                    measures.append((found, fate))
+                    measures.append(
+                        (
+                            Column(
+                                name,
+                                "date" if found.kind == "date" else "number",
+                                spelling=spelling,
+                            ),
+                            fate,
+                        )
+                    )
                 else:
                     odd.add(found, fate, line_of(places))
             columns[name] = typed
@@ -214,18 +223,17 @@ def read_typed(
 
 def _count_odd(
     overflow: Overflow,
-    measures: list[tuple[Findings, str]],
+    measures: list[tuple[Column, str]],
     places: Places,
     strict: bool,
     odd: OddCells,
 ) -> list[Problem]:
-    """Look through all the rows for what a sample's findings, each with its fate, are about."""
+    """Count the odd cells of some columns, each given with their fate, in all the rows."""
     problems: dict[str, Problem] = {}
 
     def look(chunk: Chunk) -> None:
         here, errors = replace(places, numbers=chunk.numbers), list[CellError]()
-        for sampled, fate in measures:
-            column = Column(sampled.name, sampled.kind, spelling=sampled.spelling)
+        for column, fate in measures:
             if column.name in problems:
                 continue
             with collected(errors, "stray"):
@@ -234,7 +242,7 @@ def _count_odd(
                 odd.add(found, fate, line_of(here))
         problems.update((problem.column, problem) for problem in located(errors, here))
 
-    for _ in overflow.map(look, columns=[sampled.name for sampled, _ in measures]):
+    for _ in overflow.map(look, columns=[column.name for column, _ in measures]):
         pass
     return list(problems.values())
 
