@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from rosenblatt.backends.cpu import plan
 from rosenblatt.backends.cpu.engine import CpuEngine
+from rosenblatt.backends.cpu.layers import dense
 from rosenblatt.maths.activations import ACTIVATIONS
 from rosenblatt.maths.losses import LOSSES
 from rosenblatt.model.layers import Embedding
@@ -34,6 +35,8 @@ TORCH_LOSSES = {
     "log_loss": lambda z, t: F.cross_entropy(z, t.long(), reduction="none")[:, None],
     "binary_log_loss": lambda z, t: F.binary_cross_entropy_with_logits(z, t, reduction="none"),
     "poisson": lambda z, t: torch.xlogy(t, t) - t * z - t + z.exp(),
+    "gamma": lambda z, t: t * (-z).exp() - t.log() + z - 1,
+    "tweedie": lambda z, t: 2 * t * (-z / 2).exp() + 2 * (z / 2).exp() - 4 * t.sqrt(),
     "squared_error": lambda z, t: 0.5 * (z - t) ** 2,
     "absolute_error": lambda z, t: (z - t).abs(),
     "huber": lambda z, t: F.huber_loss(z, t, delta=SHAPE, reduction="none"),
@@ -54,6 +57,7 @@ def problem(widths, rows, activation="tanh", loss="squared_error", dtype=np.floa
         y = rng.integers(2 if loss == "binary_log_loss" else 4, size=(rows, widths[-1])).astype(
             dtype
         )
+        y += loss == "gamma"  # whose targets must be positive
     x = rng.normal(size=(rows, widths[0])).astype(dtype)
     return network, Rows(x, y, rng.uniform(0.1, 2, rows).astype(dtype))
 
@@ -175,6 +179,20 @@ def test_gradient_at_every_tile_edge(dtype):
 @pytest.mark.parametrize(("widths", "rows"), [([1500, 3, 1400, 2], 1400), ([700, 600, 500, 3], 3)])
 def test_gradient_when_the_depth_is_taken_in_blocks(widths, rows):
     check_gradient(*problem(widths, rows), "squared_error", rows)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("fan_in", "rows"), [(1, 128), (23, 131), (167, 450)])
+def test_packed_inputs_give_the_same_bits(monkeypatch, fan_in, rows, dtype):
+    monkeypatch.setattr(plan, "_slices", lambda network, batch: 0)
+    monkeypatch.setattr(dense, "TASK_WORK", 10**9)  # so that a part has several blocks of rows
+    network, data = problem([fan_in, 260, 2], rows + 9, dtype=dtype)
+    check_gradient(network, data, "squared_error", rows)
+    packed = gradient_engine(network, "squared_error", rows)
+    monkeypatch.setattr(dense, "_PACKED_ROWS", 10**9)
+    plain = gradient_engine(network, "squared_error", rows)
+    assert any(call.options.get("packed") for call in packed.steppers[0].plan.phases(1)[1][0].calls)
+    np.testing.assert_equal(packed.gradient(data), plain.gradient(data))
 
 
 @given(
