@@ -11,7 +11,7 @@ FILES = {
     "bengaluru.csv": (
         "price",
         13_320,
-        {"number": "size total_sqft bath balcony", "category": "area_type location"},
+        {"number": "size total_sqft bath balcony", "category": "area_type"},
         "'total_sqft', 247 cells",
     ),
     "used_cars.xlsx": (
