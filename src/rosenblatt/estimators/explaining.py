@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+def store_summaries(model: TableModel, by_fold: Mapping[int, TableModel], source: Source) -> None:
+    model.facts["summaries"] = source.on_sample(partial(summarise, model, by_fold))
+
+
 class ExplainingMixin:
     """As it stands, for estimators of arrays."""
 
@@ -78,9 +82,10 @@ class TableExplainingMixin(ExplainingMixin):
     def _explained_rows(self, X: Any) -> np.ndarray:
         return self._fitted().features(X, self.strict)
 
-    def _summarise(self, source: Source, by_fold: Mapping[int, TableModel]) -> None:
-        model = self._fitted().model
-        model.facts["summaries"] = source.on_sample(partial(summarise, model, by_fold))
+    def _restore(self, saved: dict[str, Any]) -> Any:
+        super()._restore(saved)  # type: ignore[misc]
+        Summaries.of(self._fitted())  # refuses damaged ones now, as for the rest of the file
+        return self
 
     @property
     def feature_importances_(self) -> np.ndarray:

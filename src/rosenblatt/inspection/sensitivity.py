@@ -20,7 +20,7 @@ _FEWEST_TESTS = 128  # which can single out a dozen columns among thousands
 
 def affordable_rows(model: TableModel) -> tuple[int, int]:
     """How many rows each test may shuffle, and how many tests there may be."""
-    epochs = max(model.facts["curves"].get("epochs") or [1])
+    epochs = max((model.facts["curves"] or {}).get("epochs") or [1])
     most = _MOST_WORK / max(member.row_work for member in model.members)
     budget = min(_SHARE * epochs * model.facts["rows"], most)
     columns = len(model.schema.used)

@@ -26,12 +26,14 @@ def explanation(
 ) -> Axes:
     """Draw what ``explain`` gave: a waterfall for one row, or a beeswarm for many.
 
+    A dot has the colour of its cell, or is grey if that is no number or date.
+
     Parameters
     ----------
     explained : Explanation
         ``explained[3]`` is one of its rows.
     output : class or int, optional
-        The class, or the position of the target. By default, the second of two classes, the
+        The class, or the position of the target. By default, the positive one of two classes, the
         class that is predicted most, or the first target.
     most : int, default=10
         Columns to show. The others are summed in a last line.
@@ -76,7 +78,7 @@ def _chosen(explained: Explanation, output: Any, predictions: np.ndarray) -> int
     if output is None:
         if not explained.of_classes:
             return 0
-        return int(predictions.mean(axis=0).argmax()) if len(names) > 2 else len(names) - 1
+        return explained.shown.start + int(predictions[:, explained.shown].mean(axis=0).argmax())
     if output not in names:
         raise ValueError(f"output must be one of {names[:20]}, not {output!r}.")
     return names.index(output)
@@ -145,7 +147,7 @@ def _beeswarm(ax: Axes, lines: list[np.ndarray], cells: list[np.ndarray]) -> Non
     if coloured:
         bar = ax.figure.colorbar(ScalarMappable(cmap=_LOW_TO_HIGH), ax=ax, aspect=30)
         bar.set_ticks([0, 1], labels=["low", "high"])
-        bar.set_label("the cell (grey: no number)", labelpad=-14)
+        bar.set_label("cell value", labelpad=-12)
 
 
 def _ordinal(cell: Any) -> float:
