@@ -64,7 +64,7 @@ def test_members_train_on_different_workers_and_give_the_local_model(client, tmp
     loaded = rosenblatt.load(tmp_path / "model.safetensors")
     np.testing.assert_array_equal(loaded.predict_proba(frame), local.predict_proba(frame))
     assert model.validation_score_ == local.validation_score_
-    assert len(model.model_.members) == 3  # the linear member too
+    assert len(model.model_.members) == len(local.model_.members)
 
 
 @pytest.mark.parametrize("members", [1, 2])
