@@ -1,5 +1,6 @@
 """A table's rows on a cluster, as sources for the one fit. The client leads it."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -13,7 +14,7 @@ from distributed import Client, Future
 from sklearn.base import is_classifier
 
 from rosenblatt.backends import Engine
-from rosenblatt.dask.cluster import Cluster, Sent
+from rosenblatt.dask.cluster import Cluster, Sent, explaining_losses
 from rosenblatt.dask.engines import MemberEngine, RoundEngine, Shuffled, placeholder
 from rosenblatt.dask.partitions import Partitions, choose, whole
 from rosenblatt.estimators.table_fit import PartReader, study
@@ -83,8 +84,13 @@ def connected(address: str) -> Iterator[Cluster]:
             f"No Dask scheduler answers at {address!r} ({error}). "
             "'dask scheduler' starts one, and prints its address."
         ) from None
-    with client:
-        yield Cluster(client)
+    # Dask logs a traceback for each loss, which the fit either survives or explains.
+    logging.disable(logging.ERROR)
+    try:
+        with client, explaining_losses():
+            yield Cluster(client)
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def sent(cluster: Cluster, local: Source) -> OnWorkers:
@@ -116,7 +122,7 @@ def from_partitions(
     if chosen is not None:
         encoded = cluster.map(_encode, table.parts, setup, cluster.submit(itemgetter(1), studied))
         shards = cluster.shuffle(encoded, options.seed)
-    return OnWorkers(cluster, setup.result(), sample, shards)
+    return OnWorkers(cluster, cluster.gather(setup), sample, shards)
 
 
 def _draw(estimator: Any, size: int, cut: float, part: Part) -> Sampler:

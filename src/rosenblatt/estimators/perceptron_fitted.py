@@ -5,14 +5,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.linear_model._base import SparseCoefMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rosenblatt.backends.cpu.perceptron.units import Course, Weights
 from rosenblatt.estimators.explaining import ExplainingMixin
 from rosenblatt.estimators.feature_maps import NAMED_MAPS, apply_map
-from rosenblatt.estimators.mlp_fitted import check_columns
+from rosenblatt.estimators.guards import checked_sparse
+from rosenblatt.estimators.parameters import BaseEstimator
 from rosenblatt.estimators.saving import SavingMixin
 from rosenblatt.export.arrays import perceptron_graph
 from rosenblatt.export.graph import Graph
@@ -28,9 +28,7 @@ _RECORDS = (
 )
 
 
-class FittedPerceptron(
-    ClassifierMixin, SparseCoefMixin, ExplainingMixin, SavingMixin, BaseEstimator
-):
+class FittedPerceptron(ClassifierMixin, ExplainingMixin, SavingMixin, BaseEstimator):
     classes_: NDArray
     coef_: Any
     intercept_: NDArray
@@ -66,6 +64,18 @@ class FittedPerceptron(
         codes = predict_codes(self._scores(X))
         return self.classes_[codes]
 
+    def sparsify(self) -> Self:
+        """Make ``coef_`` a CSR matrix, which is smaller once a penalty has left mostly zeros."""
+        check_is_fitted(self)
+        self.coef_ = sparse.csr_matrix(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Make ``coef_`` an array again."""
+        check_is_fitted(self)
+        self.coef_ = self._weights().coef
+        return self
+
     def _is_plain(self, X: Any) -> bool:
         """Whether a small X needs none of the usual checks, which cost more than its scores."""
         return (
@@ -80,8 +90,8 @@ class FittedPerceptron(
     def _features(self, X: Any) -> Any:
         if not (hasattr(self, "coef_") and self._is_plain(X)):
             check_is_fitted(self)
+            X = checked_sparse(X)
             X = validate_data(self, X, accept_sparse="csr", dtype=FLOATS, reset=False)
-            X = check_columns(X)
         return apply_map(getattr(self, "feature_map_", None), X)
 
     def _scores(self, X: Any) -> NDArray[np.floating]:
