@@ -1,9 +1,9 @@
 """Lets the held-out rows choose the recipes, and how much to spend on each.
 
 Cheap pilots of a few recipes train on the same folds, and lead on to tighter or looser ones. If the
-loosest is clearly best, the table repays training, and a much larger recipe follows. Then each team that has a share of the
-blend gains members for as long as they are worth their cost. Cost is counted in arithmetic, so the
-choices depend on the seed and the data alone, unless there is a time limit.
+loosest is clearly best, the table repays training, and a much larger recipe follows. Then each team
+with a share of the blend gains members for as long as they are worth their cost. Cost is counted in
+arithmetic, so the choices depend on the seed and the data alone, unless there is a time limit.
 """
 
 import math

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rosenblatt.model.layers import offsets
 from rosenblatt.maths.heads import Probabilities
+from rosenblatt.model.layers import offsets
 from rosenblatt.model.learning import Learner
 from rosenblatt.model.network import Network
 from rosenblatt.training.loop import Block, Loop
