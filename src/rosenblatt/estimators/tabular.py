@@ -57,6 +57,9 @@ _PARAMETERS = """
     time_column : "auto", None, name or position, default="auto"
         The dates or numbers that put the rows in time. The model and its score are then for later
         rows.
+    monotonic_cst : dict, or array-like of shape (n_columns,), optional
+        1 for a numeric column that may only raise the prediction, -1 for one that may only lower
+        it, and 0 for no constraint. With two classes, that is the probability of ``classes_[1]``.
     strict : bool, default=False
         Refuse odd and infinite cells among numbers and dates, in training and in prediction.
     width, depth, n_members : int, optional
@@ -104,6 +107,7 @@ class BaseTabular(ReportingMixin, TableExplainingMixin, SavingMixin, BaseEstimat
         "keep_features": _COLUMNS,
         "text_features": _COLUMNS,
         "time_column": [str, Integral, None],
+        "monotonic_cst": ["array-like", dict, None],
         "strict": ["boolean"],
         "width": _COUNT,
         "depth": _COUNT,
@@ -123,6 +127,7 @@ class BaseTabular(ReportingMixin, TableExplainingMixin, SavingMixin, BaseEstimat
     keep_features: Any = None
     text_features: Any = "auto"
     time_column: Any = "auto"
+    monotonic_cst: Any = None
     strict: bool = False
     width: int | None = None
     depth: int | None = None
@@ -192,6 +197,7 @@ class BaseTabular(ReportingMixin, TableExplainingMixin, SavingMixin, BaseEstimat
             self.device,
             None if self.time_limit is None else clock() + self.time_limit,
             getattr(self, "loss", "squared_error"),
+            self.monotonic_cst,
         )
 
     def prepare(self, table: Labelled, validation: Any = None, options: Any = None) -> Source:

@@ -94,6 +94,8 @@ class Embedding:
     # The rest serves training alone. With smoothing, the knots are ``basis @ curves``.
     smoothing: float = 0.0
     detail: float = 1.0
+    # The columns of ``curves`` that get no detail, and so rise wherever their numbers are positive.
+    summed: np.ndarray | None = None  # bool (curves * width,)
     # A step updates only the vectors in its batch, so each one's L2 term counts for the steps
     # from one of its rows to the next.
     rarity: np.ndarray | None = None  # (sum(levels),)
@@ -120,7 +122,10 @@ class Embedding:
     def frozen(self) -> "Embedding":
         """The same function, with the knots worked out once."""
         knots = np.einsum("ij,jk->ik", self.basis, self.curves)
-        return replace(self, curves=knots, smoothing=0.0, detail=1.0, rarity=None)
+        if self.summed is not None:
+            sums = replace(self, detail=0.0, summed=None).frozen().curves
+            knots = np.where(self.summed, sums, knots)
+        return replace(self, curves=knots, smoothing=0.0, detail=1.0, summed=None, rarity=None)
 
     def check(self, dtype: np.dtype) -> None:
         require(type(self.width) is int and 0 < self.width <= 64, f"{self.width} is no width")

@@ -44,6 +44,8 @@ class Recipe:
     dropout: float = 0.0  # after each hidden layer
     embedding_dropout: float = 0.0
     treatments: dict[str, Treatment] = field(default_factory=dict)  # by a parameter's own name
+    # By a parameter's full name, (2, *its shape): the lowest and the highest value of each number.
+    bounds: dict[str, np.ndarray] = field(default_factory=dict)
 
     def treatment(self, parameter: str) -> Treatment:
         return self.treatments.get(parameter.rpartition(".")[2], Treatment())

@@ -1,5 +1,6 @@
 """A training row's features, whole: with the scores of its words and what is derived from them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -100,6 +101,7 @@ def fit_inputs(
     timeline: Timeline | None,
     threads: int,
     cross: bool,
+    constrained: Iterable[int] = (),
 ) -> Inputs:
     targets = stacking.ridge_targets(examples.y, 0 if head.classes is None else head.n_outputs)
     weight = examples.weights / examples.weights.mean()
@@ -115,7 +117,7 @@ def fit_inputs(
         )
         schema = replace(schema, columns=tuple(columns))
     ranks = targets if head.classes is not None else np.hsplit(targets, 2)[0]
-    barred = set(timeline.features.tolist() if timeline else ())
+    barred = set(timeline.features.tolist() if timeline else ()).union(constrained)
     return Inputs(
         schema,
         weights,

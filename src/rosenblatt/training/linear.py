@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from rosenblatt.model.layers import OneHotDense
 from rosenblatt.model.network import Network
 from rosenblatt.tables.encoding import one_hot
+from rosenblatt.training import monotone
 from rosenblatt.training.holdout import EVERY_FOLD, is_held
 from rosenblatt.training.setup import Sample, Setup
 from rosenblatt.training.teams import Member, Team, held_out
@@ -47,6 +48,7 @@ class _Problem:
         self.centres = np.pad(numbers.mean(axis=0), (count, 0))
         self.scales = np.append(np.ones(count), np.where(np.ptp(numbers, 0), numbers.std(0), 1))
         self.design = np.column_stack([(x - self.centres) / self.scales, np.ones(len(x))])
+        self.signs = np.pad(monotone.number_directions(setup.encoding, setup.directions), (count, 1))
         self._moments: dict[int, np.ndarray] = {}  # for least squares, by fold
 
     def _predict(self, design: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
@@ -65,7 +67,7 @@ class _Problem:
             if fold not in self._moments:
                 self._moments[fold] = (design * weight).T @ np.column_stack([design, y])
             gram, products = np.hsplit(self._moments[fold], [len(pull)])
-            return np.linalg.solve(gram + np.diag(pull), products)
+            return monotone.signed_least_squares(gram + np.diag(pull), products, self.signs)
         wanted = np.eye(start.shape[1])[y] * weight
 
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
@@ -75,8 +77,10 @@ class _Problem:
             return loss, (design.T @ (p * weight - wanted) + pulled).ravel()
 
         options = {"maxiter": 100, "ftol": 1e-5}
+        signs = np.outer(self.signs, monotone.output_directions("softmax", 2)).ravel()
+        bounds = monotone.sign_bounds(signs).T if signs.any() else None
         found = scipy.optimize.minimize(
-            objective, start.ravel(), method="L-BFGS-B", jac=True, options=options
+            objective, start.ravel(), method="L-BFGS-B", jac=True, bounds=bounds, options=options
         )
         return found.x.reshape(start.shape)
 

@@ -16,7 +16,7 @@ from rosenblatt.model.schema import Schema
 from rosenblatt.model.table import Encoding
 from rosenblatt.tables.encoding import embedding_encoding, encoder, standard_encoding
 from rosenblatt.tables.names import listed
-from rosenblatt.training import targets
+from rosenblatt.training import monotone, targets
 from rosenblatt.training.holdout import EVERY_FOLD, NO_FOLD, HoldOut, draw_folds, is_held
 from rosenblatt.training.inputs import Examples, Inputs, fit_inputs, inner_folds
 from rosenblatt.training.keys import Stretches, find_copies, scrambled
@@ -41,6 +41,7 @@ class Options:
     device: str = "cpu"
     deadline: float | None = None  # by `rosenblatt.backends.cpu.runtime.jit.clock`
     loss: str = "squared_error"  # of regression
+    monotonic_cst: Any = None
 
 
 @dataclass
@@ -57,6 +58,7 @@ class Setup:
     unit: float  # the mean weight
     total_rows: int
     facts: dict[str, Any]
+    directions: monotone.Directions = field(default_factory=dict)
     # Of the sample's rows that can be scored. Those of a table in time have their dates hidden,
     # as later rows will, and their twins with the dates shown come after them.
     y: np.ndarray = field(init=False)
@@ -190,6 +192,8 @@ def set_up(
 ) -> Sample:
     """``examples`` are all the rows, or a uniform sample of ``total_rows``."""
     y, weight, plain = examples.y, examples.weights, options.model != "ensemble"
+    directions = monotone.find_directions(options.monotonic_cst, schema, classes, options.model)
+    schema = monotone.ordered_infinities(schema, directions)
     head, limits = _head(examples, classes, options)
     keys, hold_out = _hold_out(examples, head, options, total_rows, grouped, timeline)
     if validation is not None:
@@ -197,7 +201,8 @@ def set_up(
     folds = hold_out(own := keys(examples))
     inner = inner_folds(own, folds)
     tamed = examples if limits is None else examples._replace(y=head.encode(y.clip(*limits)))
-    inputs = fit_inputs(schema, tamed, inner, head, timeline, options.threads, not plain)
+    free = monotone.free_timeline(timeline, directions)
+    inputs = fit_inputs(schema, tamed, inner, head, free, options.threads, not plain, directions)
     features = inputs(examples, inner)
     choose_encoding = standard_encoding if plain else embedding_encoding
     encoding = choose_encoding(inputs.levels, features, inputs.derived)
@@ -209,6 +214,7 @@ def set_up(
     setup = Setup(
         options, inputs, encoding, head, keys, hold_out, limits, weight.mean(), total_rows, facts
     )
+    setup.directions = directions
     return _sample(setup, examples._replace(features=features, ids=folds), validation)
 
 

@@ -11,6 +11,7 @@ from rosenblatt.model.layers import offsets
 from rosenblatt.model.learning import Learner
 from rosenblatt.model.network import Network
 from rosenblatt.training.loop import Block, Loop
+from rosenblatt.training.monotone import constrain
 from rosenblatt.training.pace import Pace
 from rosenblatt.training.recipe import Settings, initial_network
 from rosenblatt.training.relevance import relevance
@@ -137,6 +138,7 @@ def train(
     logits = head.initial_logits(setup.tamed(setup.y), setup.weight)
     learners = [new_learner(setup, settings, own, logits, head.link, rng) for own in gates]
     recipe, steps = settings.recipe(head, rows), settings.steps(rows)
+    recipe = constrain(learners, recipe, setup.encoding, setup.directions)
     engine = source.engine(learners, recipe, folds, steps, threads)
     loop, blocks, left = Loop(engine), source.blocks(folds, recipe.batch_size, rng), list[Block]()
     pace = Pace(steps, settings.rate, settings.warm_up, setup.options.deadline)

@@ -6,6 +6,7 @@ import numpy as np
 
 from rosenblatt.backends.cpu.kernels import updates
 from rosenblatt.backends.cpu.layers.base import Destination, Part
+from rosenblatt.backends.cpu.layers.bounds import projections
 from rosenblatt.backends.cpu.layers.dense import TASK_WORK
 from rosenblatt.backends.cpu.passes import Passes
 from rosenblatt.backends.cpu.runtime.jit import Call
@@ -90,6 +91,7 @@ class Step:
                     pending.append(self._add_slices(part))
                 else:
                     pending += layer.descend(part, self._optimiser)
+                pending += projections(self.passes.network, self.passes.recipe, part)
                 if (work := work + part.work) >= TASK_WORK // 2:
                     yield pending
                     pending, work = [], 0

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rosenblatt.backends.cpu.kernels import dense, embedding, ends, tile, updates
+from rosenblatt.backends.cpu.kernels import bounds, dense, embedding, ends, tile, updates
 from rosenblatt.backends.cpu.kernels.encoding import encode_rows
 from rosenblatt.backends.cpu.kernels.shuffling import fisher_yates
 from rosenblatt.backends.cpu.perceptron.units import compile_kernels
@@ -35,6 +35,7 @@ def _variants() -> Iterator[tuple[Kernel, dict[str, Any]]]:
     yield embedding.apply_basis, {"transposed": both}
     yield embedding.descend_vectors, {"width": [4], "optimiser": ["adam"]}
     yield embedding.add_embedding_gradient, {"width": [4]}
+    yield bounds.project, {}
     yield ends.output_errors, {"loss": LOSSES}
     yield ends.deliver, {"pair": both}
     yield program.run_steps, {"shared": both}

@@ -1,6 +1,7 @@
 """The embedding layers of a stack; `rosenblatt.model.layers.Embedding` describes one."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,8 @@ class EmbeddingLayers:
         self._form, self._values, self._gradients = layers[0], values, gradients
         form, gates, device = self._form, values["gates"], values["gates"].device
         self._basis = torch.tensor(np.array([layer.basis for layer in layers])).to(gates)
+        self._summed = None if form.summed is None else torch.tensor(form.summed, device=device)
+        self._sums = torch.tensor(replace(form, detail=0.0).basis).to(gates)
         rarities = [np.ones(sum(x.levels)) if x.rarity is None else x.rarity for x in layers]
         self._rarity = torch.tensor(np.array(rarities)).to(gates)[:, :, None]
         self._ops = TorchOps(gates.dtype, device)
@@ -55,6 +58,8 @@ class EmbeddingLayers:
         looked_up = form.n_curves + len(form.levels)
         positions, codes = x[:, :, : form.n_curves, None], x[:, :, form.n_curves : looked_up, None]
         knots = torch.bmm(self._basis, curves)
+        if self._summed is not None:
+            knots = torch.where(self._summed, self._sums @ curves, knots)
         below = positions.long().clamp_(max=knots.shape[1] - 2)
         low = torch.add(self._curve_cells, below, alpha=knots.shape[2])
         high, beyond = low + knots.shape[2], positions - below
@@ -76,6 +81,8 @@ class EmbeddingLayers:
         _add(knots, found.low, along - upper)
         _add(knots, found.high, upper)
         torch.bmm(self._basis.mT, knots, out=curves)
+        if self._summed is not None:
+            curves.copy_(torch.where(self._summed, self._sums.mT @ knots, curves))
         _add(
             vectors.zero_(), found.chosen, errors[:, :, split : split + self._vector_cells.numel()]
         )

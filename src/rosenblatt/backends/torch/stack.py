@@ -1,6 +1,6 @@
 """Networks of one shape as one tensor, with a row for each, and their passes forward and back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from math import prod
 from typing import Any, NamedTuple
@@ -67,6 +67,14 @@ class Stack:
     def for_each_number(self, by_parameter: Sequence[float]) -> Tensor:
         """One setting for each parameter, repeated for its numbers."""
         return torch.tensor(np.repeat(by_parameter, np.diff(self._starts))).to(self.state)
+
+    def bounds(self, by_name: Mapping[str, np.ndarray]) -> Tensor:
+        """The lowest and the highest value of every number, from those of some parameters."""
+        flat = np.repeat([[-np.inf], [np.inf]], self._starts[-1], axis=1)
+        views = self.split(flat)
+        for name, bounds in by_name.items():
+            views[name][...] = bounds
+        return torch.tensor(flat).to(self.state)
 
     def learners(self) -> list[Learner]:
         """Copies in the computer's own memory, which the next call overwrites."""

@@ -56,6 +56,7 @@ class Stepper:
         self._pace = stack.for_each_number(rate) if (rate != 1).any() else None
         self._l2 = stack.for_each_number(l2) if l2.any() else None
         self._decay = stack.for_each_number(rate * decay) if decay.any() else None
+        self._bounds = stack.bounds(recipe.bounds) if recipe.bounds else None
         self._dropout = None
         if dropout_rates(form, recipe):
             seeds = [learner.seed for learner in stack.learners()]
@@ -146,6 +147,8 @@ class Stepper:
         updated, moved = rule.update(self.stack.ops, weights, gradient, moments, knobs)
         for tensor, value in zip([weights, *moments], [updated, *moved], strict=True):
             tensor.copy_(value if factors is None else torch.where(factors > 0, value, tensor))
+        if self._bounds is not None:
+            weights.clamp_(*self._bounds)
 
     def _losses(self, steps: int) -> Tensor:
         """Each step's loss, (steps, members), with its L2 term."""

@@ -45,7 +45,7 @@ def apply_basis(
     target: Reals,
     n_knots: Int,
     smoothing: Real,
-    detail: Real,
+    details: Reals,
     *,
     transposed: bool,
 ) -> None:
@@ -59,6 +59,7 @@ def apply_basis(
                 total.value += data.load(knot * stride + column)
             return total.value / n_knots.to(k.real)
 
+        detail = details.load(column)
         centre, running = mean(source.data) if transposed else 0.0, k.variable(0.0, k.vector)
         for turn in k.range(n_knots):
             cell = (n_knots - 1 - turn if transposed else turn) * stride + column

@@ -26,13 +26,15 @@ class EmbeddingCalls(LayerCalls):
         return dict(shared, lookup=dict(lookup, vectors=vectors), width=layer.width)
 
     def _basis(self, source: np.ndarray, target: np.ndarray, transposed: bool) -> Call:
+        layer, details = self.layer, padded((stride(source),), self.dtype)
+        details[: source.shape[1]] = layer.detail * (1 if layer.summed is None else ~layer.summed)
         return embedding.apply_basis(
             self.dtype,
             source=source,
             target=target,
             n_knots=len(source),
-            smoothing=self.layer.smoothing,
-            detail=self.layer.detail,
+            smoothing=layer.smoothing,
+            details=details,
             transposed=transposed,
         )
 
