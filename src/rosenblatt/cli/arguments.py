@@ -97,6 +97,9 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     timing = parser.add_mutually_exclusive_group().add_argument
     timing("--time", metavar="COLUMN", help="what dates the rows; default: found")
     timing("--no-time", action="store_true", help="new rows are not later ones")
+    told = "may only {} the prediction, or the positive class's probability"
+    add("--increasing", help=told.format("raise"), **_COLUMNS)
+    add("--decreasing", help=told.format("lower"), **_COLUMNS)
     add("--balanced", action="store_true", help="make every class count the same")
     add("--seed", type=_SEED, default=0, metavar="N", help="default: 0")
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rosenblatt.cli.console import say, show, show_table
+from rosenblatt.cli.constraints import aim_constraints, wanted_constraints
 from rosenblatt.cli.files import check_outputs, read_options, table_name, writing
 from rosenblatt.cli.scores import show_findings
 from rosenblatt.inspection.thresholds import choose_positive
@@ -57,6 +58,7 @@ def run(args: Namespace) -> None:
             say(note)
         source.setup.head = choose_positive(source.setup.head, args.positive)
         _introduce(table, target, source.setup)
+        aim_constraints(estimator, source.setup)
         started = time.monotonic()
         if cluster:
             from rosenblatt.dask.sources import sent
@@ -134,6 +136,7 @@ def _estimator(args: Namespace, table: Labelled, target: Target) -> Any:
         else names[find_column(args.time, names)]
         if args.time
         else "auto",
+        "monotonic_cst": wanted_constraints(args, names, name),
         "strict": args.strict,
         "width": args.width,
         "depth": args.depth,

@@ -6,7 +6,6 @@ column. ReLU keeps a direction, so it is enough that a weight has the sign of it
 A rising unit adds a convex part to the output, and a falling one a concave part.
 """
 
-import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
@@ -25,6 +24,7 @@ from rosenblatt.model.table import Encoding
 from rosenblatt.tables.names import find_column
 
 _DIRECTED_SHARE = 0.5  # of a hidden layer; the other units are free, and see no constrained column
+_FAR = 1e100  # where every input has long levelled off, and squares are still finite
 
 #: 1 or -1 for each constrained feature, by its index in the schema.
 Directions = dict[int, int]
@@ -73,8 +73,7 @@ def find_directions(wanted: Any, schema: Schema, classes: Any, model: str) -> Di
 def ordered_infinities(schema: Schema, directions: Directions) -> Schema:
     """Training takes an infinity for a number near its range, which a new number could pass."""
     names = {schema.features[at].column for at in directions}
-    ends = (-sys.float_info.max, sys.float_info.max)
-    columns = (replace(c, beyond=ends) if c.name in names else c for c in schema.columns)
+    columns = (replace(c, beyond=(-_FAR, _FAR)) if c.name in names else c for c in schema.columns)
     return replace(schema, columns=tuple(columns))
 
 
