@@ -210,7 +210,7 @@ def test_it_holds_when_a_cluster_averages_replicas(client, monkeypatch):
 def test_the_torch_back_end_takes_the_same_steps(monkeypatch):
     pytest.importorskip("torch")
     # Each back end draws its own dropout masks, and a long run would magnify rounding.
-    brief = replace(MEDIUM, dropout=0.0, epochs=1, fewest_steps=30)
+    brief = replace(MEDIUM, dropout=0.0, embedding_dropout=0.0, epochs=1, fewest_steps=30)
     monkeypatch.setitem(EFFORTS, "fast", EFFORTS["fast"]._replace(pilots=(brief, brief)))
     monkeypatch.setattr("rosenblatt.training.linear.is_affordable", lambda setup: False)
     X, y = table(190)

@@ -23,7 +23,6 @@ from rosenblatt.model.schema import Schema
 from rosenblatt.model.table import Encoding
 from rosenblatt.tables.names import find_column
 
-_DIRECTED_SHARE = 0.5  # of a hidden layer; the other units are free, and see no constrained column
 _FAR = 1e100  # where every input has long levelled off, and squares are still finite
 
 #: 1 or -1 for each constrained feature, by its index in the schema.
@@ -101,9 +100,10 @@ def sign_bounds(signs: np.ndarray) -> np.ndarray:
     return np.array([np.where(signs > 0, 0.0, -np.inf), np.where(signs < 0, 0.0, np.inf)])
 
 
-def _unit_directions(width: int) -> np.ndarray:
-    units = np.arange(width)
-    return np.where(units < max(_DIRECTED_SHARE * width, 2), 1 - 2 * (units % 2), 0)
+def _unit_directions(width: int, inputs: np.ndarray) -> np.ndarray:
+    """Half the units have a direction, and so have more as more of the ``inputs`` do."""
+    units, share = np.arange(width), (1 + np.mean(inputs != 0)) / 2
+    return np.where(units < share * width, 1 - 2 * (units % 2), 0)
 
 
 def _bounds(network: Network, numbers: np.ndarray) -> dict[str, np.ndarray]:
@@ -116,7 +116,7 @@ def _bounds(network: Network, numbers: np.ndarray) -> dict[str, np.ndarray]:
         f"{name}.gates": sign_bounds(np.abs(inputs)),
         f"{name}.curves": sign_bounds(np.broadcast_to(np.abs(curves), front.curves.shape)),
     }
-    hidden = [_unit_directions(layer.n_outputs) for _, layer in dense[:-1]]
+    hidden = [_unit_directions(layer.n_outputs, inputs) for _, layer in dense[:-1]]
     ends = pairwise([inputs, *hidden, output_directions(network.link, network.n_outputs)])
     for (name, _), (below, above) in zip(dense, ends, strict=True):
         cut = np.outer(below != 0, above == 0)
@@ -135,8 +135,6 @@ def constrain(
     for network in (learner.network for learner in learners):
         front: Any = network.first
         front.summed = np.repeat(numbers[: front.n_curves] != 0, front.width)
-        for layer in network.dense[:-1]:
-            layer.activation = "relu"  # not every activation is monotone
         for name, array in network.parameters().items():
             if name in bounds:
                 array[...] = array.clip(*bounds[name])
