@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rosenblatt.inspection.columns import first_features
+from rosenblatt.inspection.columns import main_features
 from rosenblatt.inspection.evidence import Reservoir
-from rosenblatt.inspection.summaries import Summaries, counts_below, missing_codes
+from rosenblatt.inspection.summaries import Summaries, counts_below, empty_values
 from rosenblatt.tables.extraction import Tally
 from rosenblatt.tables.predicting import RawPredictor
 
@@ -44,28 +44,27 @@ class Drift:
         if (summaries := Summaries.of(model)) is None:
             raise ValueError(
                 "This model holds no summaries of its training rows to compare with. Only a table "
-                "model has them, and not one from an older file or an interrupted fit: fit it again."
+                "model has them. If it is from an older file or an interrupted fit, fit it again."
             )
         schema = model.schema
         self.summaries, self.columns, self.rows = summaries, schema.used, 0
-        self._firsts, self._empty_codes = first_features(schema), missing_codes(schema)
-        own = [schema.features[at] for at in self._firsts]
-        self._coded = np.array([feature.levels > 0 for feature in own])
-        # New dates are expected to be later, and a score made from a text is no value of its own.
-        self._steady = np.array([not feature.part for feature in own])
-        self._steady &= [column.kind != "date" for column in self.columns]
+        self._mains, self._empty_values = main_features(schema), empty_values(schema)
+        self._kinds = np.array([column.kind for column in self.columns])
+        self._coded, time = self._kinds == "category", model.facts.get("time_column")
+        # New rows are expected to be later.
+        self._steady = np.array([c.kind != "date" and c.name != time for c in self.columns])
         self._below = np.zeros(summaries.below.shape)
-        self._present, self._empty, self._neutral, self._outside = np.zeros((4, len(own)))
-        self._ranges = np.full((len(own), 2), np.nan)
+        self._present, self._empty, self._neutral, self._outside = np.zeros((4, len(self.columns)))
+        self._ranges = np.full((len(self.columns), 2), np.nan)
 
     def add(self, features: np.ndarray) -> None:
         size, (low, high) = max(256, _BLOCK_CELLS // features.shape[1]), self.summaries.ranges.T
         for start in range(0, len(features), size):
-            cells = features[start : start + size].T[self._firsts]
+            cells = features[start : start + size].T[self._mains]
             ordered = np.sort(np.ascontiguousarray(cells), axis=1)
             self._below += counts_below(ordered, self.summaries.quantiles)
             self._present += (ordered == ordered).sum(axis=1)
-            self._empty += (ordered == self._empty_codes[:, None]).sum(axis=1)
+            self._empty += (ordered == self._empty_values[:, None]).sum(axis=1)
             self._neutral += (ordered == 0).sum(axis=1) * self._coded
             self._outside += ((ordered < low[:, None]) | (ordered > high[:, None])).sum(axis=1)
             self._ranges[:, 0] = np.fmin(self._ranges[:, 0], ordered[:, 0])
@@ -90,7 +89,7 @@ class Drift:
         level = math.log(len(self.columns) / _FALSE_ALARMS)
         usual = {"missing": before.missing, "unseen": before.unseen, "outside": zero}
         # Empty cells that were too rare for a level of their own count as unseen in the summaries.
-        allowed = usual | {"missing": before.missing + before.unseen * np.isnan(self._empty_codes)}
+        allowed = usual | {"missing": before.missing + before.unseen * np.isnan(self._empty_values)}
         found = {}
         for name, old in allowed.items():
             new = measures[name]
@@ -102,15 +101,16 @@ class Drift:
         chance = np.sqrt(level / 2 * (1 / sizes).sum(axis=0))
         expected = np.maximum(chance, _NOTABLE) + before.unseen
         found["distance"] = (measures["distance"] > expected) & self._steady
-        found["outside"] &= self._steady
-        # A change in a category's missing or unseen cells has moved its distribution too.
-        found["distance"] &= ~(self._coded & (gross | found["missing"] | found["unseen"]))
+        found["outside"] &= self._steady & (self._kinds != "text")
+        # Among labels, missing and unseen cells are part of the distribution, and have moved it.
+        labels = self._coded | (self._kinds == "text")
+        found["distance"] &= ~(labels & (gross | found["missing"] | found["unseen"]))
         found["distance"] &= ~(found["outside"] & (measures["outside"] > measures["distance"] / 2))
         findings: list[list[str]] = [[] for _ in self.columns]
         for name, flags in found.items():
             if gross:
                 flags = flags & (measures[name] - usual.get(name, 0) >= _GROSS.get(name, np.inf))
-            for at in np.flatnonzero(flags):
+            for at in np.flatnonzero(flags).tolist():
                 findings[at].append(self._worded(name, at, measures[name][at]))
         return findings
 
@@ -126,7 +126,8 @@ class Drift:
         if self._coded[at]:
             return f"other shares of its levels than in training (distance {share:.2f})"
         lower = (self._below[at] / self._present[at] - before.below[at]).max() >= share
-        return f"{'lower' if lower else 'higher'} than in training (distance {share:.2f})"
+        words = ("longer", "shorter") if self._kinds[at] == "text" else ("higher", "lower")
+        return f"{words[int(lower)]} than in training (distance {share:.2f})"
 
     @property
     def _order(self) -> np.ndarray:
@@ -138,7 +139,7 @@ class Drift:
 
         measures, before = self._measures(tally, self.rows), self.summaries
         findings = self._findings(measures, gross=False)
-        numeric = np.where([column.kind == "number" for column in self.columns], 1.0, np.nan)
+        numeric = np.where(self._kinds == "number", 1.0, np.nan)
         columns = {
             "column": [column.name for column in self.columns],
             "importance": before.importances,
