@@ -8,7 +8,9 @@ AREAS = {"area": np.linspace(0, 250, 100), "town": ["south"] * 100, "noise": np.
 
 @pytest.mark.parametrize(("flag", "positive"), [("increasing", "Yes"), ("decreasing", "No")])
 def test_constraints_are_about_the_positive_class(command, flag, positive):
-    told = command(f"fit houses.csv --target dear --ignore price --{flag} area --positive {positive}")
+    told = command(
+        f"fit houses.csv --target dear --ignore price --{flag} area --positive {positive}"
+    )
     verb = "falls" if flag == "increasing" else "rises"
     assert f"positive class, '{positive}', never {verb} with a rise in 'area'" in told.err
     model = load("houses.safetensors")

@@ -55,7 +55,8 @@ class _Problem:
         self.centres = np.pad(numbers.mean(axis=0), (count, 0))
         self.scales = np.append(np.ones(count), np.where(np.ptp(numbers, 0), numbers.std(0), 1))
         self.design = np.column_stack([(x - self.centres) / self.scales, np.ones(len(x))])
-        self.signs = np.pad(monotone.number_directions(setup.encoding, setup.directions), (count, 1))
+        directions = monotone.number_directions(setup.encoding, setup.directions)
+        self.signs = np.pad(directions, (count, 1))
         self._moments: dict[int, np.ndarray] = {}  # for least squares, by fold
 
     def _predict(self, design: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
