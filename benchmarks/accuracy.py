@@ -1,132 +1,86 @@
-"""Accuracy and time beside CatBoost, LightGBM and scikit-learn, on a folder of tables.
-
-The folder holds CSV files and an ``index.json``: a list of objects with ``name``, ``file``,
-``target``, ``task`` ("regression" or anything else) and ``categorical`` (column names).
-"""
+"""Accuracy and time beside CatBoost and LightGBM, on folders of tables (see ``tables.py``)."""
 
 import argparse
-import json
 import warnings
 from pathlib import Path
 from time import perf_counter
 
 import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
-from sklearn import compose, impute, neural_network, preprocessing
-from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
+from sklearn.utils import shuffle
+from tables import for_lightgbm, for_peers, geometric, logged, markdown, tables, test_loss
 
 from rosenblatt import TabularClassifier, TabularRegressor
 from rosenblatt.plot.style import PALETTE
 
 EFFORTS = ["fast", "default", "best"]
-MODELS = ["CatBoost", "LightGBM", "scikit-learn", *EFFORTS]
+MODELS = ["CatBoost", "LightGBM", *EFFORTS]
 
 
-def tables(folder):
-    for entry in json.loads((folder / "index.json").read_text()):
-        X = pd.read_csv(folder / entry["file"], keep_default_na=False, na_values=[""])
-        y = X.pop(entry["target"]).to_numpy()
-        yield entry, X, y
-
-
-def one_hot(categorical):
-    return compose.make_column_transformer(
-        (preprocessing.OneHotEncoder(handle_unknown="ignore", max_categories=100), categorical),
-        remainder=make_pipeline(impute.SimpleImputer(), preprocessing.StandardScaler()),
-        sparse_threshold=0,
-    )
-
-
-def test_loss(model, X, y, regression):
-    """RMSE, or log loss with probabilities clipped at 1e-7."""
-    if regression:
-        return float(np.sqrt(np.mean((model.predict(X) - y) ** 2)))
-    right = model.predict_proba(X) * (y[:, None] == np.asarray(model.classes_))
-    return float(-np.log(right.sum(axis=1).clip(1e-7)).mean())
-
-
-def build(name, X, categorical, regression):
-    """A model with its defaults, and the table in the form that it takes."""
-    if name in EFFORTS:
-        kind = TabularRegressor if regression else TabularClassifier
-        return kind(effort=name, categorical_features=categorical, random_state=0), X
-    X = X.assign(
-        **{column: X[column].astype(object).fillna("").astype(str) for column in categorical}
-    )
+def build(name, entry, rows, seed):
+    """A model with its defaults, and the rows in the form that it takes."""
+    regression, categorical = entry["task"] == "regression", entry["categorical"]
     if name == "CatBoost":
         import catboost
 
         kind = catboost.CatBoostRegressor if regression else catboost.CatBoostClassifier
-        return kind(cat_features=categorical, verbose=0, allow_writing_files=False), X
+        model = kind(cat_features=categorical, verbose=0, allow_writing_files=False)
+        return model, for_peers(entry, rows)
     if name == "LightGBM":
         import lightgbm
 
-        X = X.astype(dict.fromkeys(categorical, "category")).set_axis(range(X.shape[1]), axis=1)
-        return (lightgbm.LGBMRegressor if regression else lightgbm.LGBMClassifier)(verbose=-1), X
-    mlp = neural_network.MLPClassifier(random_state=0)
-    if regression:
-        mlp = compose.TransformedTargetRegressor(
-            neural_network.MLPRegressor(random_state=0), transformer=preprocessing.StandardScaler()
-        )
-    return make_pipeline(one_hot(categorical), mlp), X
+        kind = lightgbm.LGBMRegressor if regression else lightgbm.LGBMClassifier
+        return kind(verbose=-1), for_lightgbm(entry, rows)
+    kind = TabularRegressor if regression else TabularClassifier
+    return kind(effort=name, categorical_features=categorical, random_state=seed), rows
 
 
-def measure(name, X, y, entry, split):
-    regression = entry["task"] == "regression"
-    model, X = build(name, X, entry["categorical"], regression)
-    X, X_test, y, y_test = train_test_split(X, y, test_size=0.2, random_state=split)
-    started = perf_counter()
+def measure(name, entry, rows, seed):
+    regression, started = entry["task"] == "regression", perf_counter()
+    model, (X, X_test, y, y_test) = build(name, entry, rows, seed)
+    if not entry["text"]:  # a peer's text features are part of its fit
+        started = perf_counter()
     model.fit(X, y)
-    row = {
-        "model": name,
-        "table": entry["name"],
-        "split": split,
-        "seconds": perf_counter() - started,
-    }
+    row = {"seconds": perf_counter() - started}
     row["loss"] = test_loss(model, X_test, y_test, regression)
     if name in EFFORTS:
-        row["score_bias"] = model.validation_score_ - model.score(X_test, y_test)
-        row["loss_bias"] = model.validation_loss_ / row["loss"]
+        row["over_reported"] = row["loss"] / model.validation_loss_
         if regression:
             low, high = model.predict_interval(X_test).T
             row["covered"] = float(np.mean((low <= y_test) & (y_test <= high)))
+            row["total"] = float(model.predict(X).sum() / y.sum())
     return row
 
 
-def geometric(values):
-    return np.exp(np.log(values).mean())
-
-
-def markdown(frame):
-    lines = [["", *frame.columns], ["---"] * (frame.shape[1] + 1), *frame.reset_index().values]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
-
-
 def summarise(results, chart):
-    """Losses are divided by CatBoost's on the same split. Times are means over the splits."""
-    reference = results[results.model == "CatBoost"].set_index(["table", "split"]).loss
-    results = results.join(reference.rename("reference"), on=["table", "split"])
-    by_table = results.assign(ratio=results.loss / results.reference).groupby(
-        ["table", "model"], sort=False
+    """Losses are divided by CatBoost's on the same split. Times are those of the first split."""
+    results["rows"] = results.split.where(results.kind != "time", 0)
+    reference = results[results.model == "CatBoost"].set_index(["table", "rows"]).loss
+    results = results.join(reference.rename("reference"), on=["table", "rows"])
+    results["ratio"] = results.loss / results.reference
+    names, keys = [name for name in MODELS if name in set(results.model)], ["kind", "table"]
+    ratios = results.pivot_table("ratio", keys, "model", geometric)[names]
+    times = results[results.split == 0].pivot_table("seconds", keys, "model")[names]
+
+    def cells(ratios, times):
+        return ratios.map("{:.3f}".format) + times.map(" ({:.1f} s)".format)
+
+    kinds = cells(ratios.groupby("kind").agg(geometric), times.groupby("kind").sum())
+    for kind, each in ratios["default"].groupby("kind"):
+        kinds.loc[kind, "default wins"] = f"{(each < 1).sum()} of {len(each)}"
+        kinds.loc[kind, "its worst"] = f"{each.idxmax()[1]}, {each.max():.2f}"
+    ours = results[results.model == "default"].groupby(keys)
+    each = cells(ratios, times).assign(
+        **{
+            "test ÷ reported": ours.over_reported.agg(geometric).map("{:.2f}".format),
+            "90% covers": ours.covered.mean().map("{:.0%}".format).replace("nan%", ""),
+        }
     )
-    names = [name for name in MODELS if name in set(results.model)]
-    ratios, times = (
-        by_table.ratio.agg(geometric).unstack()[names],
-        by_table.seconds.mean().unstack()[names],
-    )
-    ratios.loc["**All**"], times.loc["**All**"] = geometric(ratios), times.sum()
-    print(markdown(ratios.map("{:.3f}".format) + times.map(" ({:.1f} s)".format)), "\n")
-    ours = results[results.model == "default"].groupby("table", sort=False)
-    honesty = {
-        "validation − test score": ours.score_bias.mean().map("{:+.4f}".format),
-        "validation ÷ test loss": ours.loss_bias.agg(geometric).map("{:.3f}".format),
-        "90% intervals cover": ours.covered.mean().map("{:.1%}".format).replace("nan%", ""),
-    }
-    print(markdown(pd.DataFrame(honesty)))
+    print(markdown(kinds), markdown(each.droplevel("kind")), sep="\n\n", end="\n\n")
+    print("Test ÷ reported loss:", ours.over_reported.agg(geometric).groupby("kind").agg(geometric))
+    print("Predicted ÷ true total, least and most:", *ours.total.mean().agg(["min", "max"]))
     if chart:
-        draw(times.iloc[-1], ratios.iloc[-1], chart)
+        draw(times.sum(), geometric(ratios), chart)
 
 
 def draw(times, ratios, path):
@@ -148,25 +102,31 @@ def draw(times, ratios, path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--splits", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--kinds", nargs="+", help="only tables of these kinds")
+    parser.add_argument("--shuffle", action="store_true", help="the training rows' order")
     parser.add_argument("--log", type=Path, help="keep results here, and skip those it has")
     parser.add_argument("--chart", metavar="FILE.png")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    log = arguments.log
-    rows = list(map(json.loads, log.read_text().splitlines())) if log and log.exists() else []
-    done = {(row["model"], row["table"], row["split"]) for row in rows}
-    for split in arguments.splits:
-        for entry, X, y in tables(arguments.folder):
-            for name in arguments.models:
-                if (name, entry["name"], split) not in done:
-                    rows.append(measure(name, X, y, entry, split))
-                    if log:
-                        with log.open("a") as file:
-                            print(json.dumps(rows[-1]), file=file)
-    summarise(pd.DataFrame(rows), arguments.chart)
+    jobs = (
+        (name, entry, X, y, seed)
+        for seed in arguments.splits
+        for entry, X, y in tables(*arguments.folders)
+        if entry["kind"] in (arguments.kinds or [entry["kind"]])
+        for name in arguments.models
+        # A table in time has one split, and only our models are run with several seeds.
+        if name in EFFORTS or not entry["time"] or seed == 0
+    )
+
+    def shuffled(name, entry, rows, seed):
+        X, y = shuffle(rows.X, rows.y, random_state=seed)
+        return measure(name, entry, rows._replace(X=X, y=y), seed)
+
+    results = logged(arguments.log, jobs, shuffled if arguments.shuffle else measure)
+    summarise(results, arguments.chart)
 
 
 if __name__ == "__main__":

@@ -5,8 +5,8 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from accuracy import build, tables, test_loss
-from sklearn.model_selection import train_test_split
+from accuracy import build
+from tables import split, tables, test_loss
 
 
 def main():
@@ -20,8 +20,7 @@ def main():
     warnings.simplefilter("ignore")
     entry, X, y = next(one for one in tables(arguments.folder) if one[0]["name"] == arguments.table)
     regression = entry["task"] == "regression"
-    model, X = build("default", X, entry["categorical"], regression)
-    X, X_test, y, y_test = train_test_split(X, y, test_size=0.2, random_state=10)
+    model, (X, X_test, y, y_test) = build("default", entry, split(entry, X, y, 10), 0)
     for wanted in (None, {arguments.column: arguments.direction}):
         losses = []
         for seed in arguments.seeds:

@@ -9,15 +9,23 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from accuracy import geometric, markdown, one_hot, tables, test_loss
-from sklearn import datasets
+from sklearn import compose, datasets, impute, preprocessing
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import GridSearchCV, KFold, train_test_split
 from sklearn.pipeline import make_pipeline
+from tables import geometric, markdown, tables, test_loss
 
 from rosenblatt import TabularClassifier, TabularRegressor
 
 SPLITS = (0, 1, 2)
+
+
+def one_hot(categorical):
+    return compose.make_column_transformer(
+        (preprocessing.OneHotEncoder(handle_unknown="ignore", max_categories=100), categorical),
+        remainder=make_pipeline(impute.SimpleImputer(), preprocessing.StandardScaler()),
+        sparse_threshold=0,
+    )
 
 
 def linear(regression):

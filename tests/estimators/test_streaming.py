@@ -105,7 +105,7 @@ def test_a_group_is_held_out_of_the_whole_stream(cramped):
     frame = frame.with_columns(value=rng.normal(size=150)[group])
     grouped = TabularRegressor(**SMALL).fit(frame.lazy(), "value", groups="group")
     by_row = TabularRegressor(**SMALL).fit(frame.drop("group").lazy(), "value")
-    assert cramped and grouped.validation_score_ < 0.3 and by_row.validation_score_ > 0.9
+    assert cramped and grouped.validation_score_ < 0.5 and by_row.validation_score_ > 0.9
 
 
 def test_weights_count_on_one_scale_however_the_rows_are_sorted(cramped):

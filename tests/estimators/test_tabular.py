@@ -244,9 +244,10 @@ def test_given_validation_rows_are_scored_exactly():
     assert model.validation_score_ == pytest.approx(model.score(X_val, y_val), abs=1e-5)
 
 
-def test_groups_stop_repeated_rows_from_flattering_the_score():
+def test_groups_stop_similar_rows_from_flattering_the_score():
     rng, groups = np.random.default_rng(0), np.arange(800) % 80
     X, y = rng.normal(size=(80, 6))[groups], rng.normal(size=80)[groups]
+    X += rng.normal(0, 0.01, X.shape)
     assert TabularRegressor(**QUICK).fit(X, y).validation_score_ > 0.8
     assert TabularRegressor(**QUICK).fit(X, y, groups=groups).validation_score_ < 0.2
 

@@ -4,15 +4,14 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rosenblatt.model.schema import Column, Schema
 from rosenblatt.tables.encoding import embedding_encoding, encoder
 
 
-@given(rows=st.integers(1, 30), distinct=st.integers(3, 300), knots=st.integers(3, 100))
-def test_a_position_interpolates_between_quantiles(rows, distinct, knots):
+@given(rows=st.integers(1, 30), distinct=st.integers(3, 300))
+def test_a_position_interpolates_between_quantiles(rows, distinct):
     rng = np.random.default_rng(distinct)
     seen = np.sort(rng.normal(size=(distinct, 1)), axis=0)
-    encoding = embedding_encoding(Schema((Column("x", "number"),)), seen, knots)
+    encoding = embedding_encoding([0], seen, [])
     edges = np.append(encoding.ramps[0, 0, : encoding.n_ramps[0]], seen[-1])
     new = np.append(rng.normal(0, 2, rows), edges)
     expected = np.interp(new, edges, np.arange(len(edges)))

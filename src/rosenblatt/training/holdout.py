@@ -44,11 +44,12 @@ def draw_folds(
     order = order[strata[firsts[order]].argsort(kind="stable")]
     stratum, size = strata[firsts[order]] + 1, sizes[order]
     totals = np.bincount(stratum, size)
-    middles = np.cumsum(size) - (size + 1) / 2 - (np.cumsum(totals) - totals)[stratum]
-    place = (middles + rng.random(len(totals))[stratum]) / totals[stratum]
+    starts = np.cumsum(size) - size - (np.cumsum(totals) - totals)[stratum]
+    place = (starts + size * rng.random(len(totals))[stratum]) / totals[stratum]
     place[0] *= stratum[0] > 0
     width = min(share, _MOST_HELD / len(keys), 1 / count)
     folds = np.full(len(distinct), NO_FOLD, np.int16)
     chosen = place < count * width
-    folds[order[chosen]] = place[chosen] // (width or 1.0)
+    # Where groups are few, the folds that get none come last.
+    folds[order[chosen]] = np.unique(place[chosen] // (width or 1.0), return_inverse=True)[1]
     return HoldOut(distinct, folds)
