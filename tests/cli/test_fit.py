@@ -79,7 +79,9 @@ def test_rows_without_a_target_or_a_weight_are_counted_and_have_no_effect(comman
 def test_groups_take_away_the_reward_for_memorising(command):
     rng = np.random.default_rng(0)
     people = pl.DataFrame(rng.normal(size=(40, 9)), [*"abcdefgh", "y"]).with_row_index("person")
-    pl.concat([people] * 15).write_csv("visits.csv")
+    pl.concat([people] * 15).with_columns(pl.col("a") + rng.normal(0, 0.01, 600)).write_csv(
+        "visits.csv"
+    )
     command("fit visits.csv --target y --ignore person --out mixed")
     command("fit visits.csv --target y --group person --out apart")
     assert load("apart").validation_score_ < 0.4 < 0.8 < load("mixed").validation_score_

@@ -121,7 +121,7 @@ def test_a_table_model_whose_parts_disagree_is_refused(kind, tmp_path):
     table = pd.DataFrame(X).add_prefix("x").assign(town=list("abc") * 20).mask(np.eye(60, 5) > 0)
     path, y = (
         tmp_path / "model.safetensors",
-        (X[:, 0] > 0) if kind is TabularClassifier else X[:, 0],
+        (X[:, 0] > 0) if kind is TabularClassifier else np.abs(X[:, 0]),
     )
     kind(effort="fast", width=8, n_members=2).fit(table, y).save(path)
     _, name, meta, arrays = read_model(path)

@@ -13,7 +13,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import scipy.optimize
 
 from rosenblatt.model.derived import Timeline
 from rosenblatt.model.layers import Embedding
@@ -153,5 +152,7 @@ def signed_least_squares(gram: np.ndarray, products: np.ndarray, signs: np.ndarr
     moves = np.linalg.solve(gram, normals)
     factor = np.linalg.cholesky(normals.T @ moves)
     goals = np.linalg.solve(factor, -normals.T @ best)
-    multipliers = np.transpose([scipy.optimize.nnls(factor.T, goal)[0] for goal in goals.T])
+    from scipy.optimize import nnls
+
+    multipliers = np.transpose([nnls(factor.T, goal)[0] for goal in goals.T])
     return (best + moves @ multipliers).clip(*sign_bounds(signs[:, None]))

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse, special
 
 from rosenblatt.backends.cpu.runtime.threads import parallel_map
 from rosenblatt.model.schema import Schema
@@ -24,6 +23,8 @@ _MOST_CONTEXT, _BINS = 40, 12
 
 def ridge_targets(y: np.ndarray, n_classes: int) -> np.ndarray:
     """Standardised: the commonest classes; or each target, and its rank, which tames long tails."""
+    from scipy import special  # not at the top, where it would slow `rosenblatt predict`
+
     if n_classes:
         commonest = np.argsort(-np.bincount(y, minlength=n_classes), kind="stable")
         targets = y[:, None] == commonest[: 1 if n_classes == 2 else _MOST_SCORES]
@@ -38,6 +39,8 @@ def ridge_targets(y: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 def _indicators(tokens: np.ndarray, buckets: int, value: float) -> Any:
+    from scipy import sparse
+
     starts = np.arange(len(tokens) + 1) * tokens.shape[1]
     values = np.full(tokens.size, value, np.float32)
     return sparse.csr_array((values, tokens.ravel(), starts), (len(tokens), buckets))
@@ -80,6 +83,8 @@ class Problem(NamedTuple):
 
     def word_weights(self, bags: Any) -> np.ndarray:
         """For the bags of words of all the text columns, side by side."""
+        from scipy import sparse
+
         design = sparse.hstack([bags, self.context()], format="csr")
         counts, held = np.bincount(design.indices, minlength=design.shape[1]), self.inner == 0
         damping = (1 + counts / _COMMON).astype(np.float32) ** -0.5

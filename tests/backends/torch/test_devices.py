@@ -79,7 +79,7 @@ def test_an_ensembles_loss_curves_match_the_cpus(device, kind, y, monkeypatch):
     for name in (device, "cpu"):
         model = kind(width=16, n_members=3, random_state=0, device=name)
         options = model.options()
-        options.overrides |= {"steps": 60}
+        options.overrides |= {"fewest_steps": 60, "epochs": 1}
         model.options = lambda options=options: options
         curves.append(model.fit(TABLE, y).model_.facts["curves"])
     assert curves[1]["held_out"][-1] < 0.95 * curves[1]["held_out"][0]
