@@ -114,7 +114,8 @@ class ReportingMixin:
         facts["reweighted"] = getattr(self, "class_weight", None) is not None
         if facts["scores"] and (head.classes is not None or head.n_outputs == 1):
             facts["diagnostics"] = source.on_sample(partial(_diagnostics, by_fold))
-        for warning in Findings.of_fit(head, facts).warnings:
+        new_notes = facts["notes"][len(source.setup.facts["notes"]) :]
+        for warning in [*new_notes, *Findings.of_fit(head, facts).warnings]:
             warn(warning)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from rosenblatt.export import networks
 from rosenblatt.export.columns import column_inputs
 from rosenblatt.export.graph import Graph, Port, Value, side_by_side
-from rosenblatt.maths.features import ramp, standardise
+from rosenblatt.maths.features import clip, ramp, standardise
 from rosenblatt.maths.heads import Probabilities, average
 from rosenblatt.maths.ops import NUMPY
 from rosenblatt.model.network import Network
@@ -40,6 +40,7 @@ def _encode(encoding: Encoding, features: Sequence[Value]) -> Value:
     if len(encoding.numbers):
         numbers = side_by_side([features[index] for index in encoding.numbers])
         numbers = NUMPY.where(NUMPY.isnan(numbers), encoding.centres, numbers)
+        numbers = clip(NUMPY, numbers, encoding.lows, encoding.highs)
         parts[:0] = [_positions(numbers, encoding.ramps)] if len(encoding.ramps) else []
         parts.append(standardise(NUMPY, numbers, encoding.centres, encoding.scales))
     if len(encoding.flags):

@@ -16,17 +16,19 @@ _SHARE = 0.035
 _MOST_WORK = 1e10  # multiply-adds of one member, which matters where a GPU did the training
 _FEWEST_ROWS, _MOST_ROWS = 32, 1000  # in one test
 _FEWEST_TESTS = 128  # which can single out a dozen columns among thousands
+_LATE_WORK, _FEWEST_LATE_TESTS = 5e8, 4  # once a time limit has run out
 
 
-def affordable_rows(model: TableModel) -> tuple[int, int]:
+def affordable_rows(model: TableModel, late: bool = False) -> tuple[int, int]:
     """How many rows each test may shuffle, and how many tests there may be."""
     epochs = max((model.facts["curves"] or {}).get("epochs") or [1])
-    most = _MOST_WORK / max(member.row_work for member in model.members)
-    budget = min(_SHARE * epochs * model.facts["rows"], most)
+    work = max(member.row_work for member in model.members)
+    budget = min(_SHARE * epochs * model.facts["rows"], _MOST_WORK / work)
     columns = len(model.schema.used)
     fewest = _FEWEST_ROWS // (2 if columns > _FEWEST_TESTS // 2 else 1)
     rows = int(np.clip(budget / columns, fewest, _MOST_ROWS))
-    return rows, max(_FEWEST_TESTS, int(budget / rows) + 1)
+    tests = np.clip(_LATE_WORK // (work * rows), _FEWEST_LATE_TESTS, _FEWEST_TESTS)
+    return rows, max(int(tests) if late else _FEWEST_TESTS, int(budget / rows) + 1)
 
 
 class _Group(NamedTuple):

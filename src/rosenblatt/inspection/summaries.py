@@ -80,7 +80,7 @@ def summarise(
 ) -> dict[str, Any]:
     """The fields of `Summaries`. ``by_fold`` has the members that held out each fold."""
     schema, rng, uniform = model.schema, np.random.default_rng(0), sample.uniform
-    rows, tests = affordable_rows(model)
+    rows, tests = affordable_rows(model, sample.setup.options.is_late())
     held = sample.inspected.take(np.isin(sample.inspected.ids, list(by_fold)))
     held = held.take(held.ids.argsort(kind="stable")[:rows])  # each fold takes time to set up
     if len(held.y) >= _FEWEST_HELD:

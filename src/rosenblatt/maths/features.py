@@ -5,8 +5,12 @@ from rosenblatt.maths.ops import Ops, Tensor
 _FAR = 1e15  # keeps squares and float32 inputs finite
 
 
+def clip(ops: Ops, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    return ops.minimum(ops.maximum(x, low), high)
+
+
 def standardise(ops: Ops, x: Tensor, centre: Tensor, scale: Tensor) -> Tensor:
-    return ops.minimum(ops.maximum((x - centre) / scale, -_FAR), _FAR)
+    return clip(ops, (x - centre) / scale, -_FAR, _FAR)
 
 
 def soft_clip(ops: Ops, z: Tensor, bound: Tensor) -> Tensor:
@@ -16,4 +20,4 @@ def soft_clip(ops: Ops, z: Tensor, bound: Tensor) -> Tensor:
 
 def ramp(ops: Ops, x: Tensor, start: Tensor, length: Tensor, rise: Tensor) -> Tensor:
     """0 up to ``start``, then climbing evenly to ``rise``. A curve's position is a sum of these."""
-    return rise * ops.minimum(ops.maximum((x - start) / length, 0.0), 1.0)
+    return rise * clip(ops, (x - start) / length, 0.0, 1.0)

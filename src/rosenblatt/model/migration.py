@@ -58,6 +58,7 @@ def _network(shape: dict[str, Any], arrays: Arrays) -> Network:
 def _table_model(meta: dict[str, Any], arrays: Arrays) -> TableModel:
     schema, parts = Schema.from_json(meta["schema"]), _within(arrays, "encoding")
     levels = tuple(schema.features[index].levels for index in parts["categories"])
+    parts["lows"], parts["highs"] = np.outer([-np.inf, np.inf], np.ones(len(parts["numbers"])))
     encoding = Encoding(scales=parts.pop("spreads"), levels=levels, derived=[], **parts)
     members = []
     for index, shape in enumerate(meta["networks"]):

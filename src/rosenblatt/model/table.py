@@ -25,6 +25,8 @@ class Encoding:
     numbers: np.ndarray  # int64 indices of the numeric features; the first len(ramps) have curves
     centres: np.ndarray  # one for each of ``numbers``
     scales: np.ndarray
+    lows: np.ndarray  # each number is first held between these
+    highs: np.ndarray
     # (curves, 3, count): starts, lengths and rises. Those of rise 1 come first, end to end.
     ramps: np.ndarray
     categories: np.ndarray  # int64 indices of the categorical features
@@ -60,8 +62,9 @@ class Encoding:
         require(found == expected and all(self.levels), "the levels are not the schema's")
         curves, count = min(len(self.ramps), len(self.numbers)), self.ramps.shape[-1]
         require_array("ramps", self.ramps, (curves, 3, max(count, curves > 0)), np.float64)
-        for name, array in {"centres": self.centres, "scales": self.scales}.items():
-            require_array(name, array, self.numbers.shape, np.float64)
+        for name in ("centres", "scales", "lows", "highs"):
+            require_array(name, getattr(self, name), self.numbers.shape, np.float64)
+        require((self.lows <= self.highs).all(), "a number's limits cross")
         starts, lengths, rises = self.ramps.transpose(1, 0, 2)
         usable = [np.isfinite(starts), lengths > 0, (rises == 0) | (rises == 1), self.scales > 0]
         require(

@@ -13,6 +13,7 @@ from rosenblatt.model.table import Encoding
 _LARGEST = 1e150  # keeps differences, sums and squares finite
 _KNOTS, _KNOT_ROWS = (33, 97), 200  # the fewest and the most knots, and the rows for each
 _SAMPLE = 50_000  # rows that settle the quantiles
+_BLOCK_CELLS = 100_000  # studied at a time, which then stay in cache
 
 
 Derived = list[Timeline | Crosses]
@@ -22,49 +23,97 @@ def _encoding(
     levels: list[int],
     features: np.ndarray,
     derived: Derived,
-    numbers: list[tuple[int, float, float]],
+    indices: np.ndarray,
+    statistics: np.ndarray,
     ramps: np.ndarray,
 ) -> Encoding:
-    indices, centres, scales = np.array(numbers).reshape(-1, 3).T.copy()
+    """``statistics`` are each feature's centre, scale and limits, (4, features)."""
+    centres, scales, lows, highs = statistics.take(indices, axis=1)
     categories, gaps = np.flatnonzero(levels), np.isnan(features).any(axis=0)
     gaps[len(levels) : len(levels) + 1] |= bool(_times(derived))  # past the end of training
     coded, flags = tuple(filter(None, levels)), np.flatnonzero(gaps)
-    return Encoding(
-        indices.astype(np.int64), centres, scales, ramps, categories, coded, flags, derived
-    )
+    return Encoding(indices, centres, scales, lows, highs, ramps, categories, coded, flags, derived)
 
 
 def _times(derived: Derived) -> list[int]:
     return [at for part in derived if isinstance(part, Timeline) for at in part.features.tolist()]
 
 
-def _numbers(levels: list[int], features: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    for index in np.delete(np.arange(features.shape[1]), np.flatnonzero(levels)).tolist():
-        yield index, _sorted_values(features[:, index])
+def _numbers(levels: list[int], features: np.ndarray) -> np.ndarray:
+    return np.delete(np.arange(features.shape[1]), np.flatnonzero(levels))
 
 
-def _sorted_values(column: np.ndarray) -> np.ndarray:
-    """The values that are present, or an even sample of them with both extremes."""
-    values = np.sort(column[column == column]).clip(-_LARGEST, _LARGEST)
-    if len(values) > _SAMPLE:
-        return values[np.linspace(0, len(values) - 1, _SAMPLE).astype(np.int64)]
-    return values if len(values) else np.zeros(1)
+def _alike(counts: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each count, and where it occurs. Lines of one length can be worked on as one array."""
+    return ((count, np.flatnonzero(counts == count)) for count in np.unique(counts).tolist())
+
+
+def _sorted_values(
+    features: np.ndarray, indices: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """A few of the indices at a time, with a line for each: the values that are present, or an
+    even sample of them with both extremes."""
+    size = max(1, _BLOCK_CELLS // len(features))
+    for start in range(0, len(indices), size):
+        block = np.ascontiguousarray(features.T[indices[start : start + size]])
+        block.sort(axis=1)  # NaN comes last
+        block.clip(-_LARGEST, _LARGEST, out=block)
+        for count, lines in _alike(np.count_nonzero(block == block, axis=1)):
+            values = block[lines, :count] if count else np.zeros((len(lines), 1))
+            if count > _SAMPLE:
+                values = values.take(np.linspace(0, count - 1, _SAMPLE).astype(np.int64), axis=1)
+            yield indices[start + lines], values
+
+
+def _firsts(values: np.ndarray) -> np.ndarray:
+    """Where each run of equal values begins, in sorted lines."""
+    firsts = np.ones(values.shape, bool)
+    firsts[:, 1:] = values[:, 1:] != values[:, :-1]
+    return firsts
+
+
+def _knot_places(firsts: np.ndarray, knots: int) -> np.ndarray:
+    """Quantiles, in lines with equally many runs. A run counts for no more than a knot's worth."""
+    starts = np.nonzero(firsts)[1].reshape(len(firsts), -1)
+    if starts.shape[1] <= knots:
+        return np.pad(starts, [(0, 0), (0, knots - starts.shape[1])], "edge")
+    mass = np.diff(starts, append=firsts.shape[1]).astype(np.float64)
+    for _ in range(8):
+        mass = np.minimum(mass, np.maximum(mass.sum(axis=1, keepdims=True) / knots, 1.0))
+    reached = np.cumsum(mass, axis=1) - mass / 2
+    marks = np.linspace(reached[:, 0], reached[:, -1], knots, axis=1)
+    runs = np.array(list(map(np.ndarray.searchsorted, reached, marks)))
+    return np.take_along_axis(starts, runs.clip(max=starts.shape[1] - 1), axis=1)
 
 
 def _ramps(values: np.ndarray, knots: int) -> np.ndarray:
-    """Ramps of rise 1 between quantiles. A common value counts for no more than a knot's worth."""
-    edges, counts = np.unique(values, return_counts=True)
-    if len(edges) > knots:
-        mass = counts.astype(np.float64)
-        for _ in range(8):
-            mass = np.minimum(mass, max(mass.sum() / knots, 1.0))
-        reached = np.cumsum(mass) - mass / 2
-        marks = np.linspace(reached[0], reached[-1], knots)
-        edges = np.unique(edges[reached.searchsorted(marks).clip(max=len(edges) - 1)])
-    ramps = np.zeros((3, knots - 1))
-    ramps[1] = 1.0
-    ramps[:, : len(edges) - 1] = edges[:-1], np.diff(edges), np.ones(len(edges) - 1)
-    return ramps
+    """For each sorted line, ramps of rise 1 between its quantiles, then flat ones to fill up."""
+    firsts, places = _firsts(values), np.empty((len(values), knots), np.int64)
+    for count, lines in _alike(np.count_nonzero(firsts, axis=1)):
+        # Lines without ties all have their quantiles in the same places.
+        places[lines] = _knot_places(
+            firsts[lines[:1] if count == values.shape[1] else lines], knots
+        )
+    edges = np.take_along_axis(values, places, axis=1)
+    edges = np.sort(np.where(_firsts(edges), edges, np.nan), axis=1)
+    starts, lengths = edges[:, :-1], np.diff(edges)
+    rises = lengths > 0
+    return np.stack([np.where(rises, starts, 0.0), np.where(rises, lengths, 1.0), rises], axis=1)
+
+
+def _scales(values: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Twice the median distance from the centre, of the values that are not on it.
+
+    That is the interquartile range of most columns, but still useful for one that is mostly zero.
+    """
+    away, last = np.sort(np.abs(values - centres[:, None]), axis=1), values.shape[1] - 1
+    count = np.count_nonzero(away, axis=1)
+    middles = last - np.column_stack([count // 2, np.maximum(count - 1, 0) // 2])
+    return np.where(count, np.take_along_axis(away, middles, axis=1).sum(axis=1), 1.0)
+
+
+def _neutral_statistics(features: np.ndarray) -> np.ndarray:
+    return np.outer([0.0, 1.0, -_LARGEST, _LARGEST], np.ones(features.shape[1]))
 
 
 def embedding_encoding(levels: list[int], features: np.ndarray, derived: Derived) -> Encoding:
@@ -72,29 +121,33 @@ def embedding_encoding(levels: list[int], features: np.ndarray, derived: Derived
 
     ``levels`` are those of the schema's features, and ``features`` has the derived ones too.
     """
-    curved, plain, ramps, times = [], [], [], _times(derived)
-    knots = int(np.clip(len(features) // _KNOT_ROWS, *_KNOTS))
-    for index, values in _numbers(levels, features):
-        low, centre, high = values[0], values[len(values) // 2], values[-1]
-        # The interquartile range of most columns, but still useful for one that is mostly zero.
-        away = np.abs(values[values != centre] - centre)
-        entry = (index, centre, 2 * np.median(away) if len(away) else 1.0)
-        if index not in times and ((values > low) & (values < high)).any():
-            curved.append(entry)
-            ramps.append(_ramps(values, knots))
-        else:
-            # A missing or unknown one of two values counts as their mean, not as either.
-            plain.append((index, values.mean(), entry[2]))
-    table = np.array(ramps).reshape(len(ramps), 3, knots - 1)
-    return _encoding(levels, features, derived, curved + plain, table)
+    indices, knots = _numbers(levels, features), int(np.clip(len(features) // _KNOT_ROWS, *_KNOTS))
+    centres, scales, lows, highs = statistics = _neutral_statistics(features)
+    curved, is_time = np.zeros((2, features.shape[1]), bool)
+    is_time[_times(derived)] = True
+    ramps = np.empty((features.shape[1], 3, knots - 1))
+    for at, values in _sorted_values(features, indices):
+        low, middle, high = values[:, [0, values.shape[1] // 2, -1]].T
+        varied = ((values > low[:, None]) & (values < high[:, None])).any(axis=1)
+        curved[at] = own = varied & ~is_time[at]
+        # A missing or unknown one of two values counts as their mean, not as either.
+        centres[at] = np.where(own, middle, values.mean(axis=1))
+        scales[at], ramps[at[own]] = _scales(values, middle), _ramps(values[own], knots)
+        # No network clips a number that has no curve, so it goes no further than a step outside.
+        two = ~varied & ~is_time[at]
+        reach = np.array([2 * low - high, 2 * high - low]).clip(-_LARGEST, _LARGEST)
+        lows[at[two]], highs[at[two]] = reach[:, two]
+    indices = indices[np.argsort(~curved[indices], kind="stable")]
+    return _encoding(levels, features, derived, indices, statistics, ramps[curved])
 
 
 def standard_encoding(levels: list[int], features: np.ndarray, derived: Derived) -> Encoding:
     """Standardised numbers without curves, for a plain model."""
-    numbers = [
-        (at, values.mean(), values.std() or 1.0) for at, values in _numbers(levels, features)
-    ]
-    return _encoding(levels, features, derived, numbers, np.zeros((0, 3, 0)))
+    indices, statistics = _numbers(levels, features), _neutral_statistics(features)
+    for at, values in _sorted_values(features, indices):
+        deviations = values.std(axis=1)
+        statistics[:2, at] = values.mean(axis=1), np.where(deviations, deviations, 1.0)
+    return _encoding(levels, features, derived, indices, statistics, np.zeros((0, 3, 0)))
 
 
 def encoder(encoding: Encoding) -> Callable[[np.ndarray], np.ndarray]:

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 from zlib import crc32
 
 import numpy as np
@@ -14,7 +15,7 @@ from rosenblatt.tables.errors import CellError, collected, refuse
 from rosenblatt.tables.frames import Table, open_table, series_row
 from rosenblatt.tables.levels import Levels
 from rosenblatt.tables.names import counted, locate_columns
-from rosenblatt.tables.rows import Unusual, cell_reader
+from rosenblatt.tables.rows import Reader, Unusual, cell_reader
 from rosenblatt.tables.text import bag_of_words, text_features
 from rosenblatt.tables.words import MISSING, TRUTH
 
@@ -37,10 +38,16 @@ class Extractor:
         self.strict = strict
         self._names = [column.name for column in schema.used]
         self._positions = [at for at, c in enumerate(schema.columns) if c.kind != "ignored"]
-        self._levels = [Levels(column.levels) for column in schema.used]
-        pairs = zip(schema.used, self._levels, strict=True)
-        self._readers = [cell_reader(column, levels, strict) for column, levels in pairs]
         self._only_numbers = all(c.kind == "number" and not c.levels for c in schema.used)
+
+    @cached_property
+    def _levels(self) -> list[Levels]:
+        return [Levels(column.levels) for column in self.schema.used]
+
+    @cached_property
+    def _readers(self) -> list[Reader]:
+        pairs = zip(self.schema.used, self._levels, strict=True)
+        return [cell_reader(column, levels, self.strict) for column, levels in pairs]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Extractor, (self.schema, self.owner, self.strict)
@@ -80,6 +87,8 @@ class Extractor:
         """The features; the bags of words of any text columns, side by side; and a hash of each
         row's labels that have no code, which tells apart rows that only seem to be copies."""
         opened, bags = open_table(table), []
+        if self._only_numbers and (numbers := self._from_array(opened.numbers, "F")) is not None:
+            return numbers, None, np.zeros(len(numbers))
         rare = np.zeros(opened.n_rows)
         features = self._from_columns(opened, None, selected := list(self._select(opened)))
         for column, levels, cells in selected:
@@ -98,14 +107,14 @@ class Extractor:
 
         return features, sparse.hstack(bags, format="csr"), rare
 
-    def _from_array(self, table: Any) -> np.ndarray | None:
+    def _from_array(self, table: Any, order: Literal["K", "F"] = "K") -> np.ndarray | None:
         """A numeric array needs no conversion column by column."""
         if type(table) is not np.ndarray or table.dtype.kind not in "fiub":
             return None
         if table.shape[1:] != (len(self.schema.columns),) or not len(table):
             return None
         whole = len(self._positions) == table.shape[1]
-        numbers = (table if whole else table[:, self._positions]).astype(np.float64, copy=whole)
+        numbers = (table if whole else table[:, self._positions]).astype(float, order, copy=whole)
         return None if np.isinf(numbers).any() else numbers
 
     def _from_row(self, table: Any, tally: Tally | None) -> np.ndarray:

@@ -26,6 +26,7 @@ class Table:
     named: bool
     n_rows: int
     column: Callable[[int], Any]
+    numbers: np.ndarray | None = None  # the whole table, if it came as a plain array of them
 
     def cells(self, position: int, decimal: str = ".") -> Cells:
         return to_cells(self.names[position], self.column(position), decimal)
@@ -117,7 +118,8 @@ def _open_array(array: np.ndarray) -> Table:
     if array.ndim != 2:
         raise ValueError(f"Expected a 2D table, got a {array.ndim}D array instead. {_RESHAPE}")
     names = positional_names(array.shape[1])
-    return Table(names, False, len(array), lambda position: array[:, position])
+    numbers = array if type(array) is np.ndarray and array.dtype.kind in "fiu" else None
+    return Table(names, False, len(array), lambda position: array[:, position], numbers)
 
 
 def _is_sequence(value: Any) -> bool:

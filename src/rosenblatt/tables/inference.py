@@ -15,7 +15,7 @@ from rosenblatt.tables import dates
 from rosenblatt.tables.calendar import calendar_parts
 from rosenblatt.tables.cells import Cells
 from rosenblatt.tables.errors import CellError, collected, refuse
-from rosenblatt.tables.frames import open_table
+from rosenblatt.tables.frames import Table, open_table
 from rosenblatt.tables.names import find_columns, listed
 from rosenblatt.tables.odd import OddCells
 from rosenblatt.tables.text import bucket_count, is_text
@@ -78,8 +78,10 @@ def infer_schema(
     ignored = find_columns(ignore, opened.names)
     worded = forced_columns(text, opened.names)
     kept, finds_text = forced | worded | find_columns(keep, opened.names), is_auto(text)
-    cells = {at: opened.cells(at) for at in range(len(opened.names)) if at not in ignored}
     spelt = dict(spellings or {})
+    settled = {} if spelt else _plain_numbers(opened, positions, forced | worded)
+    settled |= {at: Column(opened.names[at], "ignored", reason="on request") for at in ignored}
+    cells = {at: opened.cells(at) for at in range(len(opened.names)) if at not in settled}
     untyped = {
         at: column
         for at, column in cells.items()
@@ -90,8 +92,8 @@ def infer_schema(
 
     columns, odd = [], OddCells()
     for at, name in enumerate(opened.names):
-        if at in ignored:
-            columns.append(Column(name, "ignored", reason="on request"))
+        if at in settled:
+            columns.append(settled[at])
             continue
         typed = cells[at].as_labels() if at in forced | worded else cells[at]
         kind, spelling = kinds.get(at) or _own_type(typed, spelt.get(name, Spelling()))
@@ -112,6 +114,24 @@ def infer_schema(
     if notes is not None:
         notes += odd.notes()
     return Schema(_leave_out(columns, opened.n_rows), opened.named)
+
+
+def _plain_numbers(
+    table: Table, positions: np.ndarray | None, forced: set[int]
+) -> dict[int, Column]:
+    """An array's columns that need no closer look: finite, varying, and surely no row counter."""
+    if (numbers := table.numbers) is None:
+        return {}
+    lows, highs, first, last = np.array(
+        [np.fmin.reduce(numbers), np.fmax.reduce(numbers), numbers[0], numbers[-1]], np.float64
+    )
+    span = table.n_rows - 1 if positions is None else positions[-1] - positions[0]
+    plain = np.isfinite(lows) & np.isfinite(highs) & (lows < highs) & (last != first + span)
+    return {
+        at: Column(table.names[at], "number", beyond=_outside(float(lows[at]), float(highs[at])))
+        for at in np.flatnonzero(plain).tolist()
+        if at not in forced
+    }
 
 
 def is_auto(choice: Any) -> bool:
@@ -213,6 +233,10 @@ def _beyond(values: np.ndarray) -> tuple[float, float]:
     if not np.isfinite([low, high]).all():
         finite = values[np.isfinite(values)]
         low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0, 0)
+    return _outside(low, high)
+
+
+def _outside(low: float, high: float) -> tuple[float, float]:
     width = (high - low) or abs(high) or 1.0
     return max(low - width, -sys.float_info.max), min(high + width, sys.float_info.max)
 

@@ -11,6 +11,7 @@ from rosenblatt.tables.words import MISSING
 _NEARLY = 0.05  # of the error of a guess that knows nothing
 _FEWEST_ROWS = 20
 _MOST_ROWS, _MOST_CELLS = 10_000, 2_000_000
+_BLOCK_CELLS = 100_000  # studied at a time, which then stay in cache
 
 
 def table_notes(schema: Schema, features: np.ndarray, y: np.ndarray, classes: Any) -> list[str]:
@@ -39,24 +40,37 @@ def telling_columns(schema: Schema, features: np.ndarray, y: np.ndarray) -> list
     column that merely tells rows apart, as an ID does, gains nothing that way.
     """
     # A repeated row would find its own copy.
-    whole_rows = np.nan_to_num(np.column_stack([features, y]), nan=np.pi)
-    distinct = np.sort(np.unique(whole_rows, axis=0, return_index=True)[1])
-    found = []
-    for feature, values in zip(schema.features, whole_rows.T, strict=False):
-        fine = len(np.unique(values)) > max(_FEWEST_ROWS, len(distinct) / 4)
-        rows = distinct if fine else slice(None)
-        if _determines(values[rows], y[rows]):
-            found.append(feature.column)
+    whole_rows = np.column_stack([features, y]) + 0.0  # minus zero is zero
+    whole_rows[np.isnan(whole_rows)] = np.pi
+    firsts: dict[bytes, int] = {}
+    for at, row in enumerate(whole_rows):
+        firsts.setdefault(row.tobytes(), at)
+    distinct, size = list(firsts.values()), max(1, _BLOCK_CELLS // len(y))
+    columns, found = whole_rows.T[: len(schema.features)], []
+    for start in range(0, len(columns), size):
+        block = np.ascontiguousarray(columns[start : start + size])
+        ordered = np.sort(block, axis=1)
+        counts = 1 + np.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1)
+        fine, telling = counts > max(_FEWEST_ROWS, len(distinct) / 4), np.zeros(len(block), bool)
+        telling[fine] = _determine(block[fine].take(distinct, axis=1), y[distinct])
+        telling[~fine] = _determine(block[~fine], y)
+        found += [schema.features[start + at].column for at in np.flatnonzero(telling)]
     return list(dict.fromkeys(found))
 
 
-def _determines(values: np.ndarray, y: np.ndarray) -> bool:
+def _determine(columns: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Whether each line of ``columns`` nearly determines the target."""
     if len(y) < _FEWEST_ROWS:
-        return False
-    order = np.argsort(values, kind="stable")
-    y, gaps = y[order], np.diff(values[order], prepend=-np.inf, append=np.inf)
-    guess = y[np.arange(len(y)) + np.where(gaps[:-1] <= gaps[1:], -1, 1)]
+        return np.zeros(len(columns), bool)
+    with np.errstate(over="ignore"):  # an infinite gap is still the wider one
+        order, gaps = columns.argsort(axis=1), np.diff(np.sort(columns, axis=1))
+    tied = (gaps == 0).any(axis=1)  # only these need the slower sort, to keep their random order
+    order[tied] = columns[tied].argsort(axis=1, kind="stable")
+    ordered = y[order]
+    steps = np.diff(ordered) ** 2 if y.dtype.kind == "f" else np.diff(ordered) != 0
+    inner = np.where(gaps[:, :-1] <= gaps[:, 1:], steps[:, :-1], steps[:, 1:])
+    errors = (inner.sum(axis=1) + steps[:, 0] + steps[:, -1]) / len(y)
     if y.dtype.kind == "f":
-        return bool(np.mean((guess - y) ** 2) < _NEARLY * 2 * y.var())
+        return errors < _NEARLY * 2 * y.var()
     chance = 1 - np.sum((np.bincount(y) / len(y)) ** 2)
-    return bool(chance * len(y) >= 10 and np.mean(guess != y) < _NEARLY * chance)
+    return (chance * len(y) >= 10) & (errors < _NEARLY * chance)

@@ -24,6 +24,8 @@ from rosenblatt.training.teams import (
 )
 from rosenblatt.training.validation import mixed
 
+_BARELY = 0.25  # of the planned steps
+
 
 def _members(networks: list[list[Network]], shares: np.ndarray) -> tuple[list[Network], np.ndarray]:
     sizes = list(map(len, networks))
@@ -39,6 +41,18 @@ def _scoring_weights(setup: Setup, rows: np.ndarray) -> np.ndarray:
         return weight
     odds = setup.weight[setup.tail].sum() / setup.weight[~setup.tail].sum()
     return weight * np.where(tail, odds * weight[~tail].sum() / weight[tail].sum(), 1.0)
+
+
+def _time_notes(setup: Setup, teams: list[Team]) -> list[str]:
+    """That the time limit left even the best-trained team far short of its steps, if so."""
+    if setup.options.deadline is None or setup.options.model != "ensemble":
+        return []
+    if (done := max(team.steps_share for team in teams)) >= _BARELY:
+        return []
+    return [
+        f"The model is barely trained: the time limit allowed {done:.2%} of the "
+        "planned steps. Raise time_limit, or use fewer rows or columns."
+    ]
 
 
 def assemble(source: Source, teams: list[Team]) -> tuple[TableModel, dict[int, TableModel]]:
@@ -61,6 +75,7 @@ def assemble(source: Source, teams: list[Team]) -> tuple[TableModel, dict[int, T
         head, distribution = source.on_sample(finish)
     curves = next(trained[at].curves for at in order if trained[at].curves)
     facts: dict[str, Any] = setup.facts | {"scores": {}, "curves": curves}
+    facts["notes"] = setup.facts["notes"] + _time_notes(setup, trained)
     if validation:
         # The score is for the targets as they are, whatever training made of wild ones.
         validation = validation._replace(

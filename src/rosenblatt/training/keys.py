@@ -10,6 +10,7 @@ _STRETCHES = 3  # in a fold
 _FEW_COPIES = 0.01  # of the rows, which cannot flatter a score by more than that
 _LIKELY = 0.05  # of a row's copies, if chance would give so many, shows that they are no accident
 _VARIED = 0.2  # of the repeats, if they have other targets, show that those are new measurements
+_BLOCK_CELLS = 50_000  # hashed at a time, which then stay in cache
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -21,10 +22,13 @@ def scrambled(keys: np.ndarray) -> np.ndarray:
 
 def row_hashes(*parts: np.ndarray) -> np.ndarray:
     """int64, equal for rows that are equal in all the arrays."""
-    cells = np.column_stack(parts) + 0.0
-    cells[cells != cells] = np.nan  # which has many bit patterns
-    salted = cells.view(np.uint64) ^ scrambled(np.arange(1, cells.shape[1] + 1))
-    return scrambled(salted).sum(axis=1).view(np.int64)
+    columns = np.vstack([part.T for part in parts], dtype=np.float64)
+    salts, sums = scrambled(np.arange(1, len(columns) + 1)), np.zeros(len(parts[0]), np.uint64)
+    for start in range(0, len(columns), size := max(1, _BLOCK_CELLS // max(len(sums), 1))):
+        cells = columns[start : start + size] + 0.0
+        cells[cells != cells] = np.nan  # which has many bit patterns
+        sums += scrambled(cells.view(np.uint64) ^ salts[start : start + size, None]).sum(axis=0)
+    return sums.view(np.int64)
 
 
 class Copies(NamedTuple):

@@ -10,6 +10,8 @@ from rosenblatt.maths.ops import Tensor
 from rosenblatt.maths.optimisers import OPTIMISERS
 from rosenblatt.model.learning import UPDATE_ROWS, Recipe, Rows
 
+_FEW_STEPS = 10  # in a burst, each of which then takes far longer than a call
+
 # From the numbers of some steps (1, 2, ...) to their learning rates, or to one rate for all.
 Schedule = Callable[[np.ndarray], Tensor]
 
@@ -26,13 +28,18 @@ def step_sizes(recipe: Recipe, rate: Tensor, step: Tensor) -> Tensor:
 
 
 class Loop:
-    """Feeds an engine in bursts, short enough for Ctrl-C and progress to be noticed at once."""
+    """Feeds an engine in bursts, short enough for Ctrl-C and progress to be noticed at once.
 
-    def __init__(self, engine: Engine, step: int = 0) -> None:
+    If ``timed``, steps that take long go one by one, since even one burst may overrun a limit.
+    """
+
+    def __init__(self, engine: Engine, step: int = 0, timed: bool = False) -> None:
         self.engine, self.step = engine, step
         learners = engine.learners()
         work = learners[0].network.row_work * (engine.recipe.batch_size + UPDATE_ROWS)
         self._burst = max(1, engine.burst_work // (work * len(learners)))
+        if timed and self._burst < _FEW_STEPS:
+            self._burst = 1
 
     def epoch(
         self,

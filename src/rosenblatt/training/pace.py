@@ -35,3 +35,4 @@ class Pace:
             now = clock()
             affordable = int(step * (self.deadline - now) / max(now - self._began, 1e-6))
             self._last = min(self._planned, step + max(affordable, 1))
+            self.progress = 1.0 if now >= self.deadline else self.progress

@@ -7,7 +7,6 @@ import numpy as np
 
 from rosenblatt.backends import make_engine
 from rosenblatt.backends.cpu.predictor import Predictor
-from rosenblatt.backends.cpu.runtime.jit import clock
 from rosenblatt.backends.cpu.runtime.memory import place
 from rosenblatt.maths.heads import Quantities, average
 from rosenblatt.maths.losses import LOSSES
@@ -90,7 +89,7 @@ def _distribution(
         errors, LEVELS, axis=0, weights=weight, method="inverted_cdf"
     ).T.copy()
     outputs = np.zeros((len(held), *found.quantiles.shape))
-    in_time = setup.options.deadline is None or clock() < setup.options.deadline
+    in_time = not setup.options.is_late()
     if len(y) >= _FEWEST_FOR_NETWORKS and setup.options.model == "ensemble" and in_time:
         x = np.column_stack([sample.data.x[: len(y)], *found.inputs(predictions)])
         found.members, outputs = _quantile_networks(

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rosenblatt.backends.cpu.runtime.jit import clock
 from rosenblatt.maths.heads import ClassScores, Head, Probabilities
 from rosenblatt.model.derived import Timeline
 from rosenblatt.model.layers import offsets
@@ -42,6 +43,9 @@ class Options:
     deadline: float | None = None  # by `rosenblatt.backends.cpu.runtime.jit.clock`
     loss: str = "squared_error"  # of regression
     monotonic_cst: Any = None
+
+    def is_late(self) -> bool:
+        return self.deadline is not None and clock() >= self.deadline
 
 
 @dataclass

@@ -59,6 +59,7 @@ class Team:
     members: list[Member] = field(default_factory=list)
     final: Network | None = None  # fitted to all the rows, to serve in place of the members
     curves: dict[str, list[float]] = field(default_factory=dict)
+    steps_share: float = 0.0  # the most of their planned steps that any members have taken
 
     @property
     def networks(self) -> list[Network]:
@@ -159,7 +160,8 @@ def train(
     recipe, steps = settings.recipe(head, rows), settings.steps(rows)
     recipe = constrain(learners, recipe, setup.encoding, setup.directions)
     engine = source.engine(learners, recipe, folds, steps, threads)
-    loop, blocks, left = Loop(engine), source.blocks(folds, recipe.batch_size, rng), list[Block]()
+    loop = Loop(engine, timed=setup.options.deadline is not None)
+    blocks, left = source.blocks(folds, recipe.batch_size, rng), list[Block]()
     pace = Pace(steps, settings.rate, settings.warm_up, setup.options.deadline)
     held, best = list(map(setup.held, folds)), None
     curves: dict[str, list[float]] = {"epochs": [], "training": [], "held_out": []}
@@ -190,6 +192,7 @@ def train(
             team.members[first:] = [
                 one._replace(network=_kept(setup, one.network)) for one in members
             ]
+        team.steps_share = max(team.steps_share, loop.step / steps)
         epochs = loop.step * recipe.batch_size / setup.total_rows
         losses = setup.head.reported(training_loss, loss)
         for curve, value in zip(curves.values(), (epochs, *losses), strict=True):

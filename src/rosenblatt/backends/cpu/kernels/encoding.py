@@ -3,7 +3,7 @@
 from rosenblatt.backends.cpu.runtime.elementary import VectorOps
 from rosenblatt.backends.cpu.runtime.ir import F32, I32, I64, Emitter, Pointer, Value, like
 from rosenblatt.backends.cpu.runtime.jit import Int, Kernel, Longs, Reals
-from rosenblatt.maths.features import ramp, standardise
+from rosenblatt.maths.features import clip, ramp, standardise
 
 _ROWS = 8  # encoded side by side, so that their searches overlap
 
@@ -36,6 +36,8 @@ def encode_rows(
     n_numbers: Int,
     centres: Reals,
     scales: Reals,
+    lows: Reals,
+    highs: Reals,
     ramps: Reals,
     n_curves: Int,
     pitch: Int,
@@ -61,6 +63,7 @@ def encode_rows(
         for i in k.range(n_numbers):
             values = read(numbers[i])
             values = k.where(values == values, values, centres[i])
+            values = clip(ops, values, lows[i], highs[i])
             write(first_number + i, standardise(ops, values, centres[i], scales[i]))
             with k.when(i < n_curves):
                 write(i, _positions(k, values, ramps + i * 3 * pitch, pitch, n_ramps[i]))
