@@ -55,6 +55,7 @@ def test_no_step_follows_the_one_that_passes_the_limit(steps):
     assert len(steps) == 1
 
 
+@pytest.mark.filterwarnings("default")
 def test_the_command_says_it_once(tmp_path, capsys):
     path, header = tmp_path / "t.csv", ",".join(f"c{at}" for at in range(41))
     np.savetxt(path, np.column_stack(table()), delimiter=",", header=header, comments="")
