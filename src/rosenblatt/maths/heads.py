@@ -298,7 +298,8 @@ class Quantities(Head):
 
     def check(self) -> None:
         both = np.stack([self.centre, self.scale])
-        typed = (both.ndim, self.centre.dtype, self.scale.dtype) == (2, float, float)
+        types = {np.asarray(array).dtype.name for array in (self.centre, self.scale, self.floor)}
+        typed = (both.ndim, types) == (2, {"float64"})
         floors = (
             np.shape(self.floor) in ((), self.centre.shape)
             and np.isin(self.floor, (0, -np.inf)).all()

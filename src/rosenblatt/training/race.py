@@ -18,7 +18,7 @@ import numpy as np
 from rosenblatt.backends.cpu.runtime.jit import clock
 from rosenblatt.backends.cpu.runtime.threads import parallel_map
 from rosenblatt.training import linear
-from rosenblatt.training.recipe import DEEP, LOOSE, MEDIUM, TIGHT, TIGHTER, Settings, effective_rows
+from rosenblatt.training.recipe import LOOSE, MEDIUM, TIGHT, TIGHTER, Settings, effective_rows
 from rosenblatt.training.setup import FOLDS
 from rosenblatt.training.sources import Source
 from rosenblatt.training.teams import Team, comparable, shares_of, train
@@ -37,7 +37,7 @@ class Effort(NamedTuple):
 EFFORTS = {
     "fast": Effort((), (), 0.25, 0.1, 1),
     "default": Effort((TIGHTER,), (LOOSE,), 1.0, 0.004, 2),
-    "best": Effort((TIGHTER, TIGHT.longer(3)), (DEEP, LOOSE.longer(2)), 4.0, 0.0004, 3),
+    "best": Effort((TIGHTER, TIGHT.longer(3)), (LOOSE, LOOSE.longer(3)), 4.0, 0.0004, 3),
 }
 _LEAST_SECONDS, _SIZE_A_SECOND = 0.6, 60_000  # the default budget
 _CATEGORY_COLUMNS = 4  # that a category is worth, beyond its own

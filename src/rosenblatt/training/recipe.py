@@ -124,7 +124,6 @@ TIGHT = Settings(
     weight_scale=3,
 )
 TIGHTER = replace(TIGHT, width=32, epochs=5, fewest_steps=150, gate_prior=30, decay=1.0)
-DEEP = replace(MEDIUM.longer(2.5), width=96, depth=3, dropout=0.15)
 LOOSE = Settings(
     depth=3,
     embedding_dropout=0,
