@@ -35,18 +35,18 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "fast": Effort((), (), 0.25, 0.1, 1),
-    "default": Effort((TIGHTER,), (LOOSE,), 1.0, 0.004, 2),
-    "best": Effort((TIGHTER, TIGHT.longer(3)), (LOOSE, LOOSE.longer(3)), 4.0, 0.0004, 3),
+    "fast": Effort((), (), 0.2, 0.1, 1),
+    "default": Effort((TIGHTER,), (LOOSE,), 1.0, 0.002, 2),
+    "best": Effort((TIGHTER, TIGHT.longer(3)), (LOOSE, LOOSE.longer(3)), 4.0, 0.0002, 3),
 }
-_LEAST_SECONDS, _SIZE_A_SECOND = 0.6, 60_000  # the default budget
+_LEAST_SECONDS, _SIZE_A_SECOND = 0.6, 42_000  # the default budget
 _CATEGORY_COLUMNS = 4  # that a category is worth, beyond its own
 _EVIDENCE = 1200  # held-out rows, or ten times those outside the commonest class, to compare on
 _PILOTS_SHARE = 0.45  # of the budget, at most, unless one fold takes more
 _CLEAR_GAIN = 0.08  # of the loss, by which the last pilot must lead to get all the budget
 # Held-out stretches lie between known ones, so their eras tell more than those of later rows will.
 _ERA_GAIN = 0.015
-_LEAST_MEMBER_GAIN = 0.0003  # of the loss, since members cost time in prediction too
+_PREDICTION_COST = 0.075  # seconds of work that a pair of members counts for, beyond its training
 
 
 class Race:
@@ -215,10 +215,8 @@ class Race:
         )
         left = self._left() - work @ (wanted - sizes) / 2
         while True:
-            gains = (
-                noise * (1 / wanted - 1 / (wanted + 2))
-                - _LEAST_MEMBER_GAIN * self.effort.least_gain / 0.004
-            )
+            gains = noise * (1 / wanted - 1 / (wanted + 2))
+            gains -= _PREDICTION_COST * self.effort.least_gain
             worth = np.where((wanted < 2 * FOLDS) & (work <= left), gains / work * SECOND, 0.0)
             if worth.max() < self.effort.least_gain:
                 break
