@@ -209,10 +209,9 @@ class Race:
         noise = shares**2 * ([one.member_noise() for one in each] or 0.1)
         work = np.array([self._pair_work(team.settings) for team in self.teams])
         sizes = np.array([len(team.members) for team in self.teams])
-        # With fewer folds, the rows of the first would teach no member.
-        wanted = np.maximum(
-            sizes, 2 * max(self.effort.fewest_folds, 2 * bool(self.setup.inputs.timeline))
-        )
+        # The first fold of a table in time has the latest rows, which most members should learn.
+        folds = self.effort.fewest_folds * (1 + bool(self.setup.inputs.timeline))
+        wanted = np.maximum(sizes, 2 * folds)
         left = self._left() - work @ (wanted - sizes) / 2
         while True:
             gains = noise * (1 / wanted - 1 / (wanted + 2))
