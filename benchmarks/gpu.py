@@ -28,8 +28,10 @@ from rosenblatt.training.loop import Block, Loop
 from rosenblatt.training.mlp.initialisation import initial_arrays
 
 TARGET = 2.0  # times the fastest peer
-ROUNDS = 3
+ROUNDS = 9
+UNROLLS = (5, 25)
 TOLERANCE = 1e-4
+ON_CPU = "Rosenblatt on the CPU"
 
 
 def mlp(workload):
@@ -57,6 +59,7 @@ def ensemble():
 
 PROBLEMS = {name: partial(mlp, WORKLOADS[name]) for name in ("default", "deep")}
 PROBLEMS["tabular"] = ensemble
+PROBLEMS["large"] = partial(mlp, Workload(512, (1024, 1024), 10, 2048, 51_200))
 
 
 def our_epochs(device, learners, recipe, data, rows):
@@ -75,27 +78,31 @@ def disagreement(device, learners, recipe, data):
     """The largest difference from the CPU engine in losses and predictions over two short epochs.
 
     Each ends in a short batch. Dropout is off, since the two engines draw different masks.
+    Adam's epsilon is raised, or it would turn the rounding in a tiny gradient into a whole step.
     """
     results = []
     for name in (device, "cpu"):
-        plain = replace(recipe, dropout=0.0, embedding_dropout=0.0)
+        plain = replace(recipe, dropout=0.0, embedding_dropout=0.0, epsilon=1e-4)
         engine, epoch = our_epochs(name, learners, plain, data, 3 * recipe.batch_size + 7)
         losses = [epoch(), epoch()]
         results.append(np.append(losses, engine.predict(data, [np.arange(500)] * len(learners))))
     return np.abs(results[0] - results[1]).max()
 
 
-def speed(epoch, rows):
-    """Rows a second in the best epoch, after two that compile and record."""
-    first, seconds = epoch(), []
-    epoch()
+def interleaved(epochs, rows):
+    """Rows a second in each one's median epoch, after two that compile and record."""
+    first, seconds = {}, {name: [] for name in epochs}
+    for name, epoch in epochs.items():
+        first[name] = epoch()
+        epoch()
     for _ in range(ROUNDS):
-        started = perf_counter()
-        last = epoch()
-        seconds.append(perf_counter() - started)
-    if not last < first:
-        raise RuntimeError(f"The loss went from {first} to {last}, so this is not training.")
-    return rows / min(seconds)
+        for name, epoch in epochs.items():
+            started = perf_counter()
+            last = epoch()
+            seconds[name].append(perf_counter() - started)
+            if not last < first[name]:
+                raise RuntimeError(f"{name} is not training: its loss rose to {last}.")
+    return {name: rows / np.median(each) for name, each in seconds.items()}
 
 
 def speeds(device, learners, recipe, data, share):
@@ -107,13 +114,17 @@ def speeds(device, learners, recipe, data, share):
     if X.shape[1] != len(network.weights[0]):
         X = np.random.default_rng(0).standard_normal((rows, len(network.weights[0])), np.float32)
     given = (X, data.y[:rows], hidden, batch, device.removeprefix("torch:"))
-    makers = {
-        "Rosenblatt": lambda: our_epochs(device, learners, recipe, data, rows)[1],
-        "PyTorch": partial(torch_epochs, *given, members=len(learners)),
-        "PyTorch compiled": partial(torch_epochs, *given, compiled=True, members=len(learners)),
-        "JAX": partial(jax_epochs, *given, members=len(learners)),
-    }
-    return {name: speed(make(), rows) for name, make in makers.items()}
+    pytorch, jax = (partial(f, *given, members=len(learners)) for f in (torch_epochs, jax_epochs))
+    epochs = {"Rosenblatt": our_epochs(device, learners, recipe, data, rows)[1]}
+    epochs |= {"PyTorch": pytorch(), "PyTorch compiled": pytorch(compiled=True)}
+    if device.startswith("cuda"):
+        epochs["PyTorch, CUDA graph"] = pytorch(recorded=True)
+        epochs["PyTorch compiled, CUDA graph"] = pytorch(compiled=True, recorded=True)
+    epochs["JAX"] = jax()
+    epochs |= {f"JAX, unrolled by {count}": jax(unroll=count) for count in UNROLLS}
+    # Apart, so that its threads cannot hold up the others.
+    on_cpu = {ON_CPU: our_epochs("cpu", learners, recipe, data, rows)[1]}
+    return interleaved(epochs, rows) | interleaved(on_cpu, rows)
 
 
 def main():
@@ -144,9 +155,11 @@ def main():
     print(f"Thousands of rows a second on {hardware}, with PyTorch {torch.__version__}")
     for name, problem in problems.items():
         found = speeds(options.device, *problem, options.share)
-        listed = ", ".join(f"{who} {rate / 1000:,.0f}" for who, rate in found.items())
-        ratio = found.pop("Rosenblatt") / max(found.values())
-        print(f"{name}: {listed}; {ratio:.2f} times the fastest peer (target {TARGET:g})")
+        ours = found.pop("Rosenblatt")
+        ratio = ours / max(rate for peer, rate in found.items() if peer != ON_CPU)
+        print(f"{name}: {ours / 1000:,.0f}, {ratio:.2f} times the fastest peer (target {TARGET:g})")
+        for peer, rate in found.items():
+            print(f"  {peer}: {rate / 1000:,.0f} ({ours / rate:.2f} times)")
 
 
 if __name__ == "__main__":

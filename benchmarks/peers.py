@@ -6,6 +6,7 @@ softmax, and leave out the L2 term and any short last batch, which is to their a
 """
 
 from contextlib import nullcontext
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -72,10 +73,36 @@ def _update(solver, step, weight, gradient, mean, square):
     return weight - size * mean / (square**0.5 + EPSILON), mean, square
 
 
+def _recorded(steps, order):
+    """``steps(order)`` as one CUDA graph, to be replayed with other row numbers in ``order``."""
+    import torch
+
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(order.device)
+    stream.wait_stream(torch.cuda.current_stream(order.device))
+    with torch.cuda.stream(stream):
+        steps(order[:3])  # compiling and making workspaces cannot be recorded
+    with torch.cuda.graph(graph, stream=stream):
+        steps(order)
+    # A graph does not keep alive the tensors that it reads, so the result holds on to ``steps``.
+    return lambda steps=steps: graph.replay()
+
+
 def torch_epochs(
-    X, y, hidden, batch, device="cpu", compiled=False, activation="relu", solver="adam", members=1
+    X,
+    y,
+    hidden,
+    batch,
+    device="cpu",
+    compiled=False,
+    activation="relu",
+    solver="adam",
+    members=1,
+    recorded=False,
 ):
-    """Eager steps use the fused optimisers. A compiled step is one graph, update included."""
+    """Eager steps use the fused optimisers. A compiled step is one graph, update included.
+
+    With ``recorded``, a whole epoch is one CUDA graph, so that Python takes no part in it.
+    """
     import torch
 
     X_, y_ = torch.tensor(X, device=device), torch.tensor(y, device=device).long()
@@ -95,11 +122,11 @@ def torch_epochs(
         count = X_.new_zeros(())
         for tensor in [X_, y_, total, count, *arrays, *moments[0], *moments[1]]:
             torch._dynamo.mark_static_address(tensor)  # or CUDA graphs would not be used
-        torch.compiler.reset()
+        if not recorded:
+            torch.compiler.reset()
+        mode = "reduce-overhead" if X_.is_cuda and not recorded else None
 
-        @torch.compile(
-            fullgraph=True, dynamic=False, mode="reduce-overhead" if X_.is_cuda else None
-        )
+        @torch.compile(fullgraph=True, dynamic=False, mode=mode)
         def step(rows):
             gradients, value = torch.func.grad_and_value(loss)(arrays, rows)
             count.add_(1)
@@ -113,7 +140,9 @@ def torch_epochs(
         if solver == "sgd":
             optimiser = torch.optim.SGD(arrays, RATE, BETA_1, nesterov=True, fused=True)
         else:
-            optimiser = torch.optim.Adam(arrays, RATE, (BETA_1, BETA_2), EPSILON, fused=True)
+            optimiser = torch.optim.Adam(
+                arrays, RATE, (BETA_1, BETA_2), EPSILON, fused=True, capturable=recorded
+            )
 
         def step(rows):
             value = loss(arrays, rows)
@@ -122,18 +151,26 @@ def torch_epochs(
             optimiser.step()
             total.add_(value.detach())
 
-    def epoch():
-        order = torch.tensor(shuffled(), device=device)
-        total.zero_()
+    def steps(order):
         for rows in order:
             step(rows)
+
+    order = torch.tensor(shuffled(), device=device)
+    run = _recorded(steps, order) if recorded else partial(steps, order)
+
+    def epoch():
+        order.copy_(torch.from_numpy(shuffled()))
+        total.zero_()
+        run()
         return total.item() / len(order)
 
     return epoch
 
 
-def jax_epochs(X, y, hidden, batch, device="cpu", activation="relu", solver="adam", members=1):
-    """An epoch is one jitted ``lax.scan``."""
+def jax_epochs(
+    X, y, hidden, batch, device="cpu", activation="relu", solver="adam", members=1, unroll=1
+):
+    """An epoch is one jitted ``lax.scan``, with ``unroll`` steps in each turn of its loop."""
     import jax
     import jax.numpy as jnp
 
@@ -165,7 +202,7 @@ def jax_epochs(X, y, hidden, batch, device="cpu", activation="relu", solver="ada
             updated = [_update(solver, count + 1, *part) for part in parts]
             return (count + 1, *map(list, zip(*updated, strict=True))), value
 
-        state, values = jax.lax.scan(step, state, order)
+        state, values = jax.lax.scan(step, state, order, unroll=unroll)
         return state, values.mean()
 
     arrays = _start(X, y, hidden, members)
