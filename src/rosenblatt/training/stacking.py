@@ -15,7 +15,7 @@ from rosenblatt.model.schema import Schema
 
 VERSIONS = 5
 _PENALTIES = np.array([0.3, 1.5, 7.0], np.float32)
-_ITERATIONS = 20
+_MOST_ITERATIONS, _TOLERANCE = 80, 0.02  # of the residual, against the targets
 _COMMON = 300  # rows, beyond which a token is damped, as its inverse document frequency would be
 _MOST_SCORES = 8
 _MOST_CONTEXT, _BINS = 40, 12
@@ -72,7 +72,10 @@ class Problem(NamedTuple):
         across, pull = design.T, np.repeat(penalties, self.targets.shape[1])
         residual = np.tile(self.targets[rows] * roots, len(penalties))
         dual, direction, size = np.zeros_like(residual), residual.copy(), _dots(residual, residual)
-        for _ in range(_ITERATIONS):
+        enough = _TOLERANCE**2 * size
+        for _ in range(_MOST_ITERATIONS):
+            if (size <= enough).all():
+                break
             image = roots * (design @ (across @ (roots * direction))) + pull * direction
             step = size / (_dots(direction, image) + 1e-20)
             dual += step * direction
