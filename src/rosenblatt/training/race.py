@@ -37,7 +37,7 @@ class Effort(NamedTuple):
 EFFORTS = {
     "fast": Effort((), (), 0.2, 0.1, 1),
     "default": Effort((TIGHTER,), (LOOSE,), 1.0, 0.002, 2),
-    "best": Effort((TIGHTER, TIGHT.longer(3)), (LOOSE, LOOSE.longer(3)), 4.0, 0.0002, 3),
+    "best": Effort((TIGHTER, TIGHT.longer(3)), (LOOSE, LOOSE.longer(3)), 8.0, 0.0002, 3),
 }
 _LEAST_SECONDS, _SIZE_A_SECOND = 0.6, 42_000  # the default budget
 _CATEGORY_COLUMNS = 4  # that a category is worth, beyond its own
@@ -59,7 +59,7 @@ class Race:
         # What there is to learn grows with the rows, and more slowly with the columns and classes.
         columns = setup.encoding.width + _CATEGORY_COLUMNS * len(setup.encoding.levels)
         outputs = setup.head.n_outputs - (setup.head.classes is not None)
-        size = effective_rows(setup.total_rows) * columns**0.5 * outputs**0.7
+        size = effective_rows(setup.total_rows) * columns**0.5 * outputs**0.82
         self.budget = self.effort.budget * SECOND * (_LEAST_SECONDS + size / _SIZE_A_SECOND)
         self._progress: dict[int, float] = {}  # the work done in each job
         self._inputs: dict[str, bool] = {}  # those that have proved their worth
