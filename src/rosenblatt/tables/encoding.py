@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from rosenblatt.backends.cpu.kernels.encoding import encode_rows
+from rosenblatt.backends.cpu.kernels.encoding import encode_rows, search_table
 from rosenblatt.backends.cpu.runtime.memory import address
 from rosenblatt.model.derived import Crosses, Timeline
 from rosenblatt.model.layers import offsets
@@ -161,7 +161,8 @@ def encoder(encoding: Encoding) -> Callable[[np.ndarray], np.ndarray]:
         pitch=encoding.ramps.shape[2],
         n_categories=len(encoding.categories),
         n_flags=len(encoding.flags),
-        **vars(encoding) | {"n_ramps": encoding.n_ramps},
+        search=search_table(encoding.ramps, encoding.n_ramps),
+        **vars(encoding),
     ).with_first(5)
 
     def encode(features: np.ndarray) -> np.ndarray:

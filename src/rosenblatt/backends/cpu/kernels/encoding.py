@@ -1,27 +1,44 @@
 """The kernel that applies a table model's `Encoding`."""
 
+import numpy as np
+
 from rosenblatt.backends.cpu.runtime.elementary import VectorOps
-from rosenblatt.backends.cpu.runtime.ir import F32, I32, I64, Emitter, Pointer, Value, like
-from rosenblatt.backends.cpu.runtime.jit import Int, Kernel, Longs, Reals
+from rosenblatt.backends.cpu.runtime.ir import F32, I32, Emitter, Matrix, Pointer, Value
+from rosenblatt.backends.cpu.runtime.jit import Int, Kernel, Longs, Reals, Strided
+from rosenblatt.backends.cpu.runtime.memory import round_up
 from rosenblatt.maths.features import clip, ramp, standardise
 
 _ROWS = 8  # encoded side by side, so that their searches overlap
+_PARTS = 8  # numbers that a search compares at once
 
 
-def _positions(k: Emitter, values: Value, table: Pointer, pitch: Value, count: Value) -> Value:
-    """The sum of ``count`` ramps. They are in order, so a search finds the one that is part-way."""
+def search_table(ramps: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """For each curve, the starts of all its ramps but the first, in `_PARTS` equal parts.
 
-    def look_up(row: Pointer) -> Value:
-        return k.join([row[found.value[lane]] for lane in range(_ROWS)])
+    Each part's last start stands in front, as an index. The padding is NaN, which no value reaches.
+    """
+    span = round_up(ramps.shape[2] // _PARTS + 1, _PARTS)
+    table = np.full((len(ramps), _PARTS * (1 + span)), np.nan)
+    starts, later = table[:, _PARTS:], np.arange(1, ramps.shape[2])
+    starts[:, : len(later)] = np.where(later < counts[:, None], ramps[:, 0, 1:], np.nan)
+    table[:, :_PARTS] = starts[:, span - 1 :: span]
+    return table
 
-    # As a vector, the search cannot be compiled into branches, which would be mispredicted.
-    found, left = k.variable(0, like(values.type, I64)), k.variable(count)
-    with k.loop(lambda: left.value > 1):
-        half = left.value >> 1
-        found.value += k.where(look_up(table + half) <= values, half, 0)
-        left.value -= half
-    fields = (look_up(table + n * pitch) for n in range(3))
-    return found.value.to(I32).to(k.real) + ramp(VectorOps(k), values, *fields)
+
+def _positions(k: Emitter, values: Value, ramps: Matrix, search: Pointer, span: Value) -> Value:
+    """The sum of some ramps. They are in order, so counting finds the one that is part-way."""
+
+    def reached(starts: Pointer, lane: int) -> Value:
+        return k.count(starts.load(lanes=_PARTS) <= values[lane])
+
+    firsts = [reached(search, lane) * span for lane in range(_ROWS)]
+    found = [k.variable(first) for first in firsts]
+    for done in k.range(_PARTS, _PARTS + span, _PARTS):
+        for lane, first in enumerate(firsts):
+            found[lane].value += reached(search + first + done, lane)
+    fields = (k.join([ramps.at(field, at.value)[0] for at in found]) for field in range(3))
+    below = k.join([at.value.to(I32) for at in found]).to(k.real)
+    return below + ramp(VectorOps(k), values, *fields)
 
 
 @Kernel
@@ -41,7 +58,7 @@ def encode_rows(
     ramps: Reals,
     n_curves: Int,
     pitch: Int,
-    n_ramps: Longs,
+    search: Strided,
     categories: Longs,
     n_categories: Int,
     flags: Longs,
@@ -66,7 +83,8 @@ def encode_rows(
             values = clip(ops, values, lows[i], highs[i])
             write(first_number + i, standardise(ops, values, centres[i], scales[i]))
             with k.when(i < n_curves):
-                write(i, _positions(k, values, ramps + i * 3 * pitch, pitch, n_ramps[i]))
+                own, span = Matrix(ramps + i * 3 * pitch, pitch), search.row_step // _PARTS - 1
+                write(i, _positions(k, values, own, search.at(i, 0), span))
         for i in k.range(n_categories):
             write(n_curves + i, read(categories[i]))
         for i in k.range(n_flags):

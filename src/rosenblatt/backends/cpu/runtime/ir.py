@@ -308,6 +308,11 @@ class Emitter:
             vector = self.builder.insert_element(vector, scalar.ir, I32(lane))
         return Value(self, vector)
 
+    def count(self, mask: Value) -> Value:
+        """How many lanes are true."""
+        bits = self.builder.zext(self.builder.bitcast(mask.ir, ir.IntType(mask.type.count)), I64)
+        return self.call("llvm.ctpop.i64", I64, bits)
+
     def reduce(self, x: Value, combine: Any = lambda a, b: a + b) -> Value:
         """Combine all lanes, by default as a sum. Every lane of the result holds the answer."""
         count = span = x.type.count
