@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -38,3 +40,17 @@ def test_a_constraint_wins_against_the_rows(command):
 )
 def test_refusals(command, options, message):
     assert message in command.refusal(f"fit houses.csv --target price {options}")
+
+
+def test_a_distilled_model_keeps_its_constraints_and_says_whose_score_it_has(command):
+    told = command(
+        "fit houses.csv --target dear --ignore price --decreasing area --positive No --distill"
+    )
+    assert "held-out rows, estimated from the ensemble's" in told.out
+    model = load("houses.safetensors")
+    assert len(model.model_.members) == 1
+    assert np.diff(model.predict_proba(AREAS)[:, 1]).min() > -1e-6
+    assert re.search(r"Decreasing in +'area'", command("inspect houses.safetensors").out)
+    assert "--model ensemble" in command.refusal(
+        "fit houses.csv --target dear --model mlp --distill"
+    )

@@ -110,6 +110,7 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     add("--width", type=_count(16_384), metavar="N", help="units in the ensemble's layers")
     add("--depth", type=_count(100), metavar="N", help="hidden layers of its networks")
     add("--members", type=_count(1000), metavar="N", help="networks in the ensemble")
+    add("--distill", action="store_true", help="save one small network that imitates them")
     add("--hidden", type=_WIDTHS, metavar="64,64", help="the layers of --model mlp; default: 100")
     add("--device", default="cpu", help="cpu (default) or cuda")
     add("--scheduler", metavar="ADDRESS", help="train on this Dask cluster")

@@ -27,6 +27,7 @@ _MOST_COLUMNS_SHOWN = 100
 #: The options that not every kind of model takes.
 _TAKEN_BY = {
     **dict.fromkeys(("effort", "width", "depth", "members", "scheduler"), ("ensemble",)),
+    "distill": ("ensemble",),
     "time_limit": ("ensemble", "mlp"),
     "hidden": ("mlp",),
 }
@@ -64,6 +65,9 @@ def run(args: Namespace) -> None:
             from rosenblatt.dask.sources import sent
         by_fold = estimator.train(sent(cluster, source) if cluster else source)
     say(f"Trained in {time.monotonic() - started:.1f} s.")
+    if args.distill:
+        started, estimator = time.monotonic(), estimator.distill(table.part.table)
+        say(f"Distilled in {time.monotonic() - started:.1f} s.")
     _refuse_unnamed(args, out)  # it may have appeared meanwhile
     with writing(out):
         estimator.save(out)
@@ -85,7 +89,7 @@ def check(args: Namespace) -> str:
     if len(args.target) > 1:
         raise ValueError("fit takes one --target. Train a model for each.")
     for name, models in _TAKEN_BY.items():
-        if getattr(args, name) is not None and args.model not in models:
+        if getattr(args, name) not in (None, False) and args.model not in models:
             flag = f"--{name.replace('_', '-')}"
             raise ValueError(f"{flag} applies only to --model {' or '.join(models)}.")
     if args.model == "perceptron" and args.device != "cpu":

@@ -87,6 +87,9 @@ def _model(args: Namespace) -> None:
             summary[f"validation_{key}"] = scores.get(name, [None])[0]
         show_json({**summary, "columns": list(map(_column_json, model.schema.columns))})
         return
+    constraints = facts.get("monotonic_cst", {})
+    if classes and getattr(head, "positive", 1) == 0:  # like --increasing, for the positive class
+        constraints = {name: -sign for name, sign in constraints.items()}
     weights = sum((a + 1) * b for widths in model.shapes for a, b in pairwise(widths))
     shapes = Counter("-".join(map(str, widths)) for widths in model.shapes)
     show(f"{args.path} holds a {model.kind}:")
@@ -96,6 +99,10 @@ def _model(args: Namespace) -> None:
         ["Classes", listed(classes or [], 30)],
         ["Networks", ", ".join(f"{count} of {shape}" for shape, count in shapes.items())],
         ["Weights", f"{weights:,} in their layers"],
+        *(
+            [title, listed([name for name, sign in constraints.items() if sign == direction], 30)]
+            for direction, title in {1: "Increasing in", -1: "Decreasing in"}.items()
+        ),
         ["Trained on", counted(facts["rows"], "row") if "rows" in facts else ""],
     ]
     show_table([row for row in summary_rows if row[1]])

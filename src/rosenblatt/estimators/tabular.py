@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -26,8 +26,10 @@ from rosenblatt.maths.heads import REGRESSION_LOSSES, Probabilities
 from rosenblatt.model.table import TableModel
 from rosenblatt.tables.cells import is_from
 from rosenblatt.tables.errors import warn
+from rosenblatt.tables.extraction import Extractor
 from rosenblatt.tables.parts import Labelled
 from rosenblatt.tables.predicting import TablePredictor, interval_levels
+from rosenblatt.training.distillation import distill
 from rosenblatt.training.fit import assemble
 from rosenblatt.training.progress import progress_bar
 from rosenblatt.training.race import EFFORTS, Race
@@ -228,6 +230,23 @@ class BaseTabular(ReportingMixin, SavingMixin, BaseEstimator):
         store_summaries(model, by_fold, source)
         self._review(source, by_fold)
         return by_fold
+
+    def distill(self, X: Any) -> Self:
+        """A new estimator with one small network that imitates this one, and predicts far sooner.
+
+        It keeps the calibration, intervals and monotone constraints. Its scores are this model's,
+        made worse by as much as the two disagree on rows of ``X`` that it did not learn from.
+
+        Parameters
+        ----------
+        X : rows, in any form that ``predict`` takes
+            The training rows, or others like them. No targets are needed.
+        """
+        model, options = self.model_, self.options()
+        if self.model != "ensemble":
+            raise ValueError(f"Only an ensemble can be distilled, not the model {self.model!r}.")
+        features = Extractor(model.schema, type(self).__name__, self.strict)(X)
+        return clone(self)._adopt(distill(model, features, options.seed, options.threads))
 
     def _adopt(self, model: TableModel) -> Self:
         """Become the estimator of a fitted model."""

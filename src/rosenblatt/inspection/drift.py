@@ -8,6 +8,7 @@ import numpy as np
 from rosenblatt.inspection.columns import main_features
 from rosenblatt.inspection.evidence import Reservoir
 from rosenblatt.inspection.summaries import Summaries, counts_below, empty_values
+from rosenblatt.inspection.wording import cell_number
 from rosenblatt.tables.extraction import Tally
 from rosenblatt.tables.predicting import RawPredictor
 
@@ -121,8 +122,8 @@ class Drift:
         if name == "unseen":
             return f"{_percent(share)} in levels unseen in training"
         if name == "outside":
-            low, high = before.ranges[at]
-            return f"{_percent(share)} outside the range of training, {low:,.7g} to {high:,.7g}"
+            low, high = (cell_number(end, 7) for end in before.ranges[at])
+            return f"{_percent(share)} outside the range of training, {low} to {high}"
         if self._coded[at]:
             return f"other shares of its levels than in training (distance {share:.2f})"
         lower = (self._below[at] / self._present[at] - before.below[at]).max() >= share

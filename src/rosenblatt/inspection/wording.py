@@ -67,7 +67,8 @@ def held_out_title(facts: Mapping[str, Any]) -> str:
     rows = counted(facts["validation_rows"], "held-out row")
     later = f"for later rows (by {facts['time_column']!r}), " if facts.get("time_column") else ""
     balanced = ", every class counting the same" if facts.get("balanced") else ""
-    return f"Score {later}on {rows}{balanced}"
+    distilled = ", estimated from the ensemble's" if facts.get("distilled") else ""
+    return f"Score {later}on {rows}{balanced}{distilled}"
 
 
 def score_rows(scores: Scores, head: Any) -> Rows:

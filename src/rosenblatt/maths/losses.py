@@ -28,6 +28,7 @@ class Loss(NamedTuple):
     link: str
     value: Formula
     error: Formula = _residual
+    indexed: bool = False  # whether a row's target is the number of its class
 
     def share(self, outputs: int) -> float:
         """As in scikit-learn, distances are reported as a mean over outputs; the rest as a sum."""
@@ -73,7 +74,8 @@ def _quantile_error(ops: Ops, p: Tensor, t: Tensor, quantile: Tensor) -> Tensor:
 
 
 LOSSES = {
-    "log_loss": Loss("softmax", _cross_entropy),
+    "log_loss": Loss("softmax", _cross_entropy, indexed=True),
+    "soft_log_loss": Loss("softmax", _cross_entropy),  # whose targets are probabilities
     "binary_log_loss": Loss("logistic", _binary_cross_entropy),
     "poisson": Loss("exp", _poisson),
     "gamma": Loss("exp", _gamma, lambda ops, p, t, _: 1.0 - t / p),

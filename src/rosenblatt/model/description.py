@@ -30,7 +30,7 @@ def details(column: "Column", extent: str = "") -> str:
     parts.append(extent)
     if column.kind == "number":
         parts.append("decimal comma" * (spelling.decimal == ","))
-        unit = {"": "", "%": "100% is 1", ":": "in seconds"}.get(spelling.unit)
+        unit = {"": "", "+": "", "%": "100% is 1", ":": "in seconds"}.get(spelling.unit)
         parts.append(f"in {spelling.unit}" if unit is None else unit)
     if column.kind == "date":
         parts.append(_DATE_ORDERS.get(spelling.date_order, ""))

@@ -18,7 +18,7 @@ class Rows(NamedTuple):
     """Training data. Every array is C-contiguous, and floats have the network's type."""
 
     x: Any  # (n, inputs), dense or CSR
-    y: np.ndarray  # (n,) int32 class indices under a softmax, otherwise (n, outputs)
+    y: np.ndarray  # (n,) int32 class indices for an indexed loss, otherwise (n, outputs)
     weight: np.ndarray | None = None  # (n,)
 
 

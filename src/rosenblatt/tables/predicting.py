@@ -91,14 +91,18 @@ class TablePredictor(RawPredictor):
             parallel_map(lambda at: function(features[at : at + size]), starts, threads)
         )
 
-    def _encoded(self, features: np.ndarray) -> np.ndarray:
+    def encoded(self, features: np.ndarray) -> np.ndarray:
         return self._encode(with_derived(self.model.encoding, features))
 
+    def outputs(self, x: np.ndarray) -> np.ndarray:
+        """The members' mean for encoded rows, before the head reads it."""
+        return _mean_outputs(self._predictor, x, self.model.shares)
+
     def _predict(self, x: np.ndarray) -> np.ndarray:
-        return self.head.read(_mean_outputs(self._predictor, x, self.model.shares))
+        return self.head.read(self.outputs(x))
 
     def from_features(self, features: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
-        return self._by_blocks(lambda some: self._predict(self._encoded(some)), features, n_jobs)
+        return self._by_blocks(lambda some: self._predict(self.encoded(some)), features, n_jobs)
 
     @cached_property
     def _quantile_predictor(self) -> Predictor | None:
@@ -112,7 +116,7 @@ class TablePredictor(RawPredictor):
         floor = np.reshape(self.head.floor, (-1, 1))
 
         def block(some: np.ndarray) -> np.ndarray:
-            predictions = self._predict(x := self._encoded(some))
+            predictions = self._predict(x := self.encoded(some))
             outputs = np.zeros((len(x), *distribution.quantiles.shape))
             if predictor:
                 x, count = (

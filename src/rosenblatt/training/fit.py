@@ -76,6 +76,8 @@ def assemble(source: Source, teams: list[Team]) -> tuple[TableModel, dict[int, T
     curves = next(trained[at].curves for at in order if trained[at].curves)
     facts: dict[str, Any] = setup.facts | {"scores": {}, "curves": curves}
     facts["notes"] = setup.facts["notes"] + _time_notes(setup, trained)
+    features = setup.schema.features
+    facts["monotonic_cst"] = {features[at].column: way for at, way in setup.directions.items()}
     if validation:
         # The score is for the targets as they are, whatever training made of wild ones.
         validation = validation._replace(

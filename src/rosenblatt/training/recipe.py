@@ -145,6 +145,23 @@ LOOSE = Settings(
     beta_2=0.93,
 )
 QUANTILES = Settings(width=48, epochs=10, fewest_steps=200, embedding_dropout=0, detail=0.3)
+# Their targets have no noise, so they need next to no restraint.
+_STUDENT = replace(
+    LOOSE,
+    depth=2,
+    fewest_steps=4000,
+    batch=128,
+    dropout=0,
+    decay=0.02,
+    curve_prior=1,
+    vector_prior=1,
+)
+STUDENTS = (
+    replace(_STUDENT, width=24),
+    replace(_STUDENT, width=48),
+    replace(_STUDENT, width=64, depth=3).longer(1.5),
+    replace(_STUDENT, width=128).longer(1.5),
+)
 
 
 def initial_network(

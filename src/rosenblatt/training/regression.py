@@ -40,14 +40,14 @@ def finish_regression(
     each = Predictor(list(map(place, members)))(x, setup.options.threads)
     fitted = average(each.reshape(len(x), len(members), -1), shares)
     seen = setup.folds[: len(y)] != EVERY_FOLD
-    head = _unbiased(head, fitted[seen], y[seen], weight[seen])
+    head = unbiased(head, fitted[seen], y[seen], weight[seen])
     if not len(held):
         return head, None
     fitted[held] = outputs
     return head, _distribution(sample, head, head.read(fitted), held)
 
 
-def _unbiased(
+def unbiased(
     head: Quantities, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray
 ) -> Quantities:
     """Adam damps the rare large gradients of a long tail, which leaves the mean too low."""

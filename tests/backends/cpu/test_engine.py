@@ -33,6 +33,7 @@ TORCH_ACTIVATIONS = {
 SHAPE = 0.3
 TORCH_LOSSES = {
     "log_loss": lambda z, t: F.cross_entropy(z, t.long(), reduction="none")[:, None],
+    "soft_log_loss": lambda z, t: F.cross_entropy(z, t, reduction="none")[:, None],
     "binary_log_loss": lambda z, t: F.binary_cross_entropy_with_logits(z, t, reduction="none"),
     "poisson": lambda z, t: torch.xlogy(t, t) - t * z - t + z.exp(),
     "gamma": lambda z, t: t * (-z).exp() - t.log() + z - 1,
@@ -53,6 +54,8 @@ def problem(widths, rows, activation="tanh", loss="squared_error", dtype=np.floa
     )
     if loss == "log_loss":
         y = rng.integers(widths[-1], size=rows, dtype=np.int32)
+    elif loss == "soft_log_loss":
+        y = rng.dirichlet(np.ones(widths[-1]), rows).astype(dtype)
     else:
         y = rng.integers(2 if loss == "binary_log_loss" else 4, size=(rows, widths[-1])).astype(
             dtype

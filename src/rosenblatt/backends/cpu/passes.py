@@ -58,7 +58,7 @@ class Passes:
         network, loss, layers = self.network, LOSSES[self.recipe.loss], self.layers
         outputs, dtype, lanes = network.n_outputs, network.dtype, layers[0].lanes
         if not layers[0].sparse:
-            size = 4 if loss.link == "softmax" else outputs * dtype.itemsize
+            size = 4 if loss.indexed else outputs * dtype.itemsize
             x = layers[0].x[first:]
             yield ends.gather(dtype, columns=network.n_inputs, out=x, target_bytes=size)
         for calls in layers:

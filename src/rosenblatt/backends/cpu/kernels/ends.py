@@ -103,7 +103,7 @@ def output_errors(
         with k.when(frame.weight.given):
             weight.value = frame.weight[source]
         scale, total = weight.value * frame.scale.to(k.real), k.variable(0.0, k.vector)
-        label = frame.y.view(I32)[source] if formula.link == "softmax" else None
+        label = frame.y.view(I32)[source] if formula.indexed else None
 
         def compare(column: Value, mask: Value | None) -> None:
             p, shape = predictions.at(row, column).load(), shapes.load(column)
