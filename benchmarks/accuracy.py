@@ -53,14 +53,14 @@ def measure(name, entry, rows, seed):
 
 
 def summarise(results, chart):
-    """Losses are divided by CatBoost's on the same split. Times are those of the first split."""
+    """Losses are divided by CatBoost's on the same split. Times are means over the splits."""
     results["rows"] = results.split.where(results.kind != "time", 0)
     reference = results[results.model == "CatBoost"].set_index(["table", "rows"]).loss
     results = results.join(reference.rename("reference"), on=["table", "rows"])
     results["ratio"] = results.loss / results.reference
     names, keys = [name for name in MODELS if name in set(results.model)], ["kind", "table"]
     ratios = results.pivot_table("ratio", keys, "model", geometric)[names]
-    times = results[results.split == 0].pivot_table("seconds", keys, "model")[names]
+    times = results.pivot_table("seconds", keys, "model")[names]
 
     def cells(ratios, times):
         return ratios.map("{:.3f}".format) + times.map(" ({:.1f} s)".format)

@@ -14,7 +14,6 @@ from rosenblatt import TabularClassifier, TabularRegressor
 from rosenblatt.model.layers import OneHotDense
 from rosenblatt.tables import memory
 from rosenblatt.training.monotone import signed_least_squares
-from rosenblatt.training.race import EFFORTS
 from rosenblatt.training.recipe import MEDIUM
 from rosenblatt.training.sources import Spilled
 
@@ -211,7 +210,8 @@ def test_the_torch_back_end_takes_the_same_steps(monkeypatch):
     pytest.importorskip("torch")
     # Each back end draws its own dropout masks, and a long run would magnify rounding.
     brief = replace(MEDIUM, dropout=0.0, embedding_dropout=0.0, epochs=1, fewest_steps=30)
-    monkeypatch.setitem(EFFORTS, "fast", EFFORTS["fast"]._replace(pilots=(brief, brief)))
+    for pilot in ("MEDIUM", "TIGHT", "LOOSE"):
+        monkeypatch.setattr(f"rosenblatt.training.race.{pilot}", brief)
     monkeypatch.setattr("rosenblatt.training.linear.is_affordable", lambda setup: False)
     X, y = table(190)
     cpu, torch = (

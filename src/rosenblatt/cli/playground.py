@@ -14,7 +14,7 @@ def run(args: Namespace) -> None:
     if (args.table is None) != (args.target is None):
         raise ValueError("Give both a TABLE and its --target, or neither for made-up data.")
     names = ["categorical", "ignore", *(field.name for field in fields(ReadOptions))]
-    options = {name: vars(args)[name] for name in names if vars(args)[name] not in (None, [])}
+    options = {name: v for name, v in vars(args).items() if name in names and v not in (None, [])}
     table = None if args.table is None else Table.read(args.table, args.target, **options)
     with serve(table, args.port) as playground, suppress(KeyboardInterrupt):
         say("The playground is at this address. Ctrl-C stops it.")
