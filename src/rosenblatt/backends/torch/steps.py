@@ -98,7 +98,7 @@ class Stepper:
         rows = torch.tensor(padded, device=device).view(members, steps, batch).transpose(0, 1)
         real = torch.arange(steps * batch, device=device).view(steps, 1, batch) < count
         self._x[:steps] = data.x[rows]
-        if self.loss.link == "softmax":
+        if self.loss.indexed:
             self._targets[:steps].zero_().scatter_(3, data.y[rows][..., None].long(), 1.0)
         else:
             self._targets[:steps] = data.y[rows]
