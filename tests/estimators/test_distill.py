@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
@@ -132,7 +131,7 @@ def test_several_targets_are_exported(tmp_path):
     X = X[["a", "b"]]
     student = TabularRegressor(**FAST).fit(X, np.column_stack([y, -np.log(y)])).distill(X)
     student.to_onnx(tmp_path / "student.onnx")
-    session = onnxruntime.InferenceSession(tmp_path / "student.onnx")
+    session = pytest.importorskip("onnxruntime").InferenceSession(tmp_path / "student.onnx")
     inputs = {each.name: X[[each.name]].to_numpy() for each in session.get_inputs()}
     np.testing.assert_allclose(session.run(None, inputs)[0], student.predict(X), atol=1e-4)
 

@@ -1,7 +1,6 @@
 """A table in time, with text and codes, through every source of rows, back end and export."""
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import polars as pl
 import pytest
@@ -119,7 +118,7 @@ def run_onnx(path, rows):
         "code": rows[["code"]].to_numpy(float),
         "x": rows[["x"]].to_numpy(),
     }
-    return onnxruntime.InferenceSession(path).run(None, inputs)
+    return pytest.importorskip("onnxruntime").InferenceSession(path).run(None, inputs)
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,6 @@
 """Numbers far outside a column's usual ones, in training and in prediction."""
 
 import numpy as np
-import onnxruntime
 import pytest
 
 from rosenblatt import TabularRegressor
@@ -12,7 +11,7 @@ QUICK = {"effort": "fast", "width": 16, "n_members": 2, "random_state": 0}
 
 def assert_export_agrees(model, X, path):
     model.to_onnx(path)
-    session = onnxruntime.InferenceSession(path)
+    session = pytest.importorskip("onnxruntime").InferenceSession(path)
     found = session.run(None, {f"x{at}": X[:, [at]] for at in range(X.shape[1])})[0]
     np.testing.assert_allclose(found, model.predict(X), rtol=1e-4, atol=1e-4)
 

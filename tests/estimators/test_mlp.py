@@ -166,11 +166,10 @@ def test_a_callback_need_not_ask_for_the_routed_weights():
 
 
 def test_scikit_learns_callbacks(capsys):
-    old = sklearn.__version__.startswith("1.9.")
-    monitor = ScoringMonitor(**{"scoring" if old else "scoring_train": "accuracy"})
+    monitor = ScoringMonitor(scoring_train="accuracy")
     model = MLPClassifier(max_iter=4, random_state=0).set_callbacks(monitor, ProgressBar())
     model.fit(X, LABELS)
-    rows = getattr(monitor.get_logs(), "data" if old else "train_scores")
+    rows = monitor.get_logs().train_scores
     scores = [row["accuracy"] for row in rows if row["task_name"] == "epoch"]
     assert len(scores) == 4
     assert scores[-1] == model.score(X, LABELS)

@@ -1,11 +1,11 @@
 import onnx
-import onnxruntime
 import pytest
 
 
 @pytest.fixture
 def exported(tmp_path):
     """Export a model, check the file against the standard, and open it in onnxruntime."""
+    onnxruntime = pytest.importorskip("onnxruntime")
 
     def export(model):
         path = tmp_path / "model.onnx"

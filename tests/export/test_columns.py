@@ -1,5 +1,5 @@
 import numpy as np
-import onnxruntime
+import pytest
 from numpy.testing import assert_array_equal
 
 from rosenblatt.export.columns import column_inputs
@@ -18,7 +18,9 @@ def test_a_number_with_odd_cells_takes_a_second_input_for_the_rest(tmp_path):
         "size": np.array([[19], [640], [np.nan], [np.inf], [-np.inf]]),
         "size (rest)": np.array([[""], ["k"], ["varies"], [""], [""]]),
     }
-    [got] = onnxruntime.InferenceSession(tmp_path / "t.onnx").run(None, inputs)
+    [got] = (
+        pytest.importorskip("onnxruntime").InferenceSession(tmp_path / "t.onnx").run(None, inputs)
+    )
     assert_array_equal(got, [[19, 1], [640, 2], [np.nan, 0], [99, 1], [-9, 1]])
     cells = ["19M", "640k", "varies", "inf", "-inf"]
     assert_array_equal(got, Extractor(Schema((size,)))({"size": cells}))

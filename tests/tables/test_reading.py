@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import sys
+from compression import zstd
 
 import polars as pl
 import pytest
@@ -73,6 +74,7 @@ FORMS = {
     "utf-16": CLEAN.encode("utf-16"),
     "decomposed accents": CLEAN.replace("ö", "o\u0308", 1),
     "gzip": gzip.compress(CLEAN.encode()),
+    "zstandard": zstd.compress(CLEAN.encode()),
     "title": "Sales, by city\n\nExported:,2024-03-01\n" + CLEAN,
     "padded title": "Sales;;;\n;;;\n" + GERMAN,
     "comments": "# made by hand; do not edit\n# second line\n" + CLEAN,
@@ -177,6 +179,7 @@ GOOD = 'a,b,c\n1,"two\nlines",3\n\n' + "1,x,\n" * 20
         ('{"a": 1}\n\n{"a": }\n', "line 3: this is not a line of JSON"),
         ('{"a": 1}\n{"a": 2}\n{"a": "x"}\n', "line 3, column 'a': 'x' is not a number"),
         (gzip.compress(GOOD.encode())[:-12], "truncated or damaged"),
+        (zstd.compress(GOOD.encode())[:-12], "truncated or damaged"),
         (b"PAR1\x15\x00", "as Parquet"),
         (b"PK\x03\x04 no workbook", "as a workbook"),
         (bytes(range(256)) * 9, "is not CSV"),

@@ -22,7 +22,7 @@ from rosenblatt.tables.names import counted, find_column, find_columns
 from rosenblatt.tables.parts import Labelled
 from rosenblatt.tables.target import Target
 
-_PACKED = (".gz", ".bz2", ".xz")
+_PACKED = (".gz", ".bz2", ".xz", ".zst")
 _MOST_COLUMNS_SHOWN = 100
 #: The options that not every kind of model takes.
 _TAKEN_BY = {

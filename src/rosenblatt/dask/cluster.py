@@ -78,7 +78,7 @@ class Cluster:
     def at(self, slot: int) -> str:
         return self.slots[slot % len(self.slots)]
 
-    def copy(self, data: "Future | Sent", slot: int) -> Future:
+    def copy(self, data: Future | Sent, slot: int) -> Future:
         """``data`` under a key of its own on a slot's worker, for as long as this object lives.
 
         Between two tasks, Dask's memory manager drops all the replicas of a key but one.

@@ -1,7 +1,7 @@
 """Chooses how an estimator trains on a cluster."""
 
 from collections import Counter
-from typing import Any, TypeVar
+from typing import Any
 
 from distributed import Client, default_client
 from sklearn.base import clone
@@ -16,11 +16,9 @@ from rosenblatt.tables.errors import warn
 from rosenblatt.tables.parts import class_totals
 from rosenblatt.training.setup import setup_notes
 
-Estimator = TypeVar("Estimator", bound=BaseTabular | BaseMLP)
-
 
 @explaining_losses()
-def fit(
+def fit[Estimator: BaseTabular | BaseMLP](
     estimator: Estimator, X: Any, y: Any, client: Client | None = None, *, sample_weight: Any = None
 ) -> Estimator:
     """Train an estimator on a cluster, without bringing the table's rows to this process.

@@ -9,11 +9,11 @@ from rosenblatt.model.network import Network
 
 
 def _requested(model: Any, hook: str, metadata: dict[str, Any]) -> dict[str, Any]:
-    """With metadata routing, scikit-learn 1.10 refuses what no callback has asked for."""
-    routing = getattr(model._skl_callbacks, "get_metadata_routing", None)
-    if routing is None or not get_config()["enable_metadata_routing"]:
+    """With metadata routing, scikit-learn refuses what no callback has asked for."""
+    if not get_config()["enable_metadata_routing"]:
         return metadata
-    return {name: metadata[name] for name in routing().consumes(hook, metadata)}
+    routing = model._skl_callbacks.get_metadata_routing()
+    return {name: metadata[name] for name in routing.consumes(hook, metadata)}
 
 
 class Reporter:

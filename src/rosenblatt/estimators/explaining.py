@@ -97,7 +97,7 @@ class TableExplainingMixin(ExplainingMixin):
             )
         return of_every_column(model.schema, summaries.importances)
 
-    def drift(self, X: Any) -> "pl.DataFrame":
+    def drift(self, X: Any) -> pl.DataFrame:
         """Compare new rows with the summaries that the model keeps of its training rows.
 
         Parameters

@@ -33,7 +33,7 @@ class PolynomialMap:
     powers: NDArray[np.uint8]
 
     @classmethod
-    def of_degree(cls, degree: int, n_features: int) -> "PolynomialMap":
+    def of_degree(cls, degree: int, n_features: int) -> PolynomialMap:
         """List the terms, or refuse if there are too many."""
         n_terms = comb(n_features + degree, degree) - 1
         if n_terms * n_features > _MOST_POWERS:
@@ -74,7 +74,7 @@ class RadialMap:
     gamma: float
 
     @classmethod
-    def around(cls, X: Any, order: NDArray, n_centres: int, gamma: float | None) -> "RadialMap":
+    def around(cls, X: Any, order: NDArray, n_centres: int, gamma: float | None) -> RadialMap:
         """Put the centres on the first ``n_centres`` of the rows ``order`` that differ."""
         # Rows are made dense a few at a time, and looked at only until there are enough.
         found: dict[bytes, NDArray] = {}

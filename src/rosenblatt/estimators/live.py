@@ -63,7 +63,7 @@ class Live:
             coefs, intercepts, key = model.coefs_, model.intercepts_, self.key
             if (coefs, intercepts, model.activation, model.out_activation_) != key:
                 return False
-        except (ValueError, AttributeError):
+        except ValueError, AttributeError:
             return False
         for at in self._single_units:
             if intercepts[at] is not key[1][at] or coefs[at] is not key[0][at]:

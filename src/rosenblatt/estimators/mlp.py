@@ -192,7 +192,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             try:
                 y = _listed(y)
                 return singles[y[0]] if len(y) == 1 else table[[index[label] for label in y]]
-            except (KeyError, TypeError):
+            except KeyError, TypeError:
                 return None
 
         return encode

@@ -33,7 +33,7 @@ Given = tuple[Any, Any, Any]  # X, y and sample_weight, as the caller passed the
 class Shortcut:
     """What lets the next ``partial_fit`` skip its preparations, while nothing has changed."""
 
-    def __init__(self, model: "BaseMLP", online: OnlineFit) -> None:
+    def __init__(self, model: BaseMLP, online: OnlineFit) -> None:
         self.online, self.targets = online, model._target_shortcut()
         self._read = itemgetter(*model.get_params(), "_optimizer", "n_features_in_", "n_outputs_")
         values = self._read(vars(model))
@@ -42,11 +42,11 @@ class Shortcut:
     def serves(self, record: dict[str, Any]) -> bool:
         try:
             return self._read(record) == self._values and "_skl_callbacks" not in record
-        except (ValueError, KeyError):  # an array was replaced, or an attribute deleted
+        except ValueError, KeyError:  # an array was replaced, or an attribute deleted
             return False
 
 
-def has_partial_fit(model: "BaseMLP") -> bool:
+def has_partial_fit(model: BaseMLP) -> bool:
     if model.solver == "lbfgs":
         raise AttributeError("partial_fit needs a stochastic solver, and lbfgs is not one.")
     return True

@@ -130,7 +130,7 @@ class FittedMLP(Settings, History, ExplainingMixin, SavingMixin, BaseEstimator):
         self.__dict__.update(state)
         try:
             self._adopt(self._current_network())
-        except (ValueError, AttributeError):
+        except ValueError, AttributeError:
             return  # unfitted, or with assigned weights that using the model will complain about
 
     def _graph(self) -> Graph:

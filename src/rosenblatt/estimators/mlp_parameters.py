@@ -2,7 +2,7 @@
 
 import inspect
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from rosenblatt.estimators.parameters import (
     StrOptions,
 )
 from rosenblatt.maths.activations import ACTIVATIONS
-
-Estimator = TypeVar("Estimator", bound=type)
 
 _NEVER = Constraint("infinity", lambda value: isinstance(value, Real) and value == np.inf)
 _FRACTION = Interval(Real, 0, 1, closed="left")
@@ -158,7 +156,7 @@ feature_names_in_ : ndarray of shape (n_features_in_,)
     Their names, if all were strings."""
 
 
-def documented(cls: Estimator) -> Estimator:
+def documented[Estimator: type](cls: Estimator) -> Estimator:
     """Fill the shared descriptions into a class's docstring."""
     text = inspect.cleandoc(cls.__doc__ or "")
     cls.__doc__ = text.replace("<parameters>", _PARAMETERS).replace("<attributes>", _ATTRIBUTES)

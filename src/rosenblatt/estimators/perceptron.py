@@ -262,7 +262,7 @@ class Perceptron(FittedPerceptron):
         """Checking parameters takes longer than learning a row, so a stream does it once."""
         values = [getattr(self, name) for name in self._parameter_constraints]
         checked = getattr(self, "_checked_params", None)
-        if checked is None or any(map(is_not, values, checked)):
+        if checked is None or any(map(is_not, values, checked, strict=False)):
             self._validate_params()
             self._checked_params = values
 

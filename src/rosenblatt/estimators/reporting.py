@@ -61,7 +61,7 @@ class ReportingMixin:
 
     def report(
         self, X: Any = None, y: Any = None, sample_weight: Any = None, *, positive: Any = None
-    ) -> "Report":
+    ) -> Report:
         """A page on how good the model is, and on what it has learnt.
 
         Without rows it has what the model keeps of its held-out rows: the verdict, scores,
@@ -83,7 +83,7 @@ class ReportingMixin:
 
     def _evaluation(
         self, X: Any, y: Any, weight: Any, positive: Any, keep_sample: bool
-    ) -> "Evaluation":
+    ) -> Evaluation:
         from rosenblatt.inspection.evaluate import evaluate_table
         from rosenblatt.inspection.thresholds import choose_positive
 

@@ -59,30 +59,30 @@ class Value(NDArrayOperatorsMixin):
         condition, choices = arguments[0], _alike(arguments[1:])
         return Value("Where", choices[0].dtype, condition, *choices)
 
-    def astype(self, dtype: DTypeLike) -> "Value":
+    def astype(self, dtype: DTypeLike) -> Value:
         return self if self.dtype == dtype else Value("Cast", dtype, self, to=np.dtype(dtype))
 
-    def sum(self, axis: int, keepdims: bool = False) -> "Value":
+    def sum(self, axis: int, keepdims: bool = False) -> Value:
         return Value("ReduceSum", self.dtype, self, integers([axis]), keepdims=int(keepdims))
 
-    def argmax(self, axis: int) -> "Value":
+    def argmax(self, axis: int) -> Value:
         return Value("ArgMax", np.int64, self, axis=axis, keepdims=0)
 
-    def reshape_rows(self, *shape: int) -> "Value":
+    def reshape_rows(self, *shape: int) -> Value:
         """Give each row this shape."""
         return Value("Reshape", self.dtype, self, integers([0, *shape]))
 
-    def rows_of(self, table: np.ndarray) -> "Value":
+    def rows_of(self, table: np.ndarray) -> Value:
         """``table[self]``."""
         return Value("Gather", table.dtype, table, self)
 
-    def index_in(self, keys: np.ndarray) -> "Value":
+    def index_in(self, keys: np.ndarray) -> Value:
         """The position of each whole number among ``keys``, or their number if it is absent."""
         places = {"values_int64s": list(range(len(keys))), "default_int64": len(keys)}
         options = {"domain": "ai.onnx.ml", "keys_int64s": keys.tolist(), **places}
         return Value("LabelEncoder", np.int64, self, **options)
 
-    def columns(self, indices: Any) -> "Value":
+    def columns(self, indices: Any) -> Value:
         """``self[:, indices]``."""
         return Value("Gather", self.dtype, self, integers(indices), axis=1)
 

@@ -85,7 +85,7 @@ def _calibration(said: np.ndarray, happened: np.ndarray, weight: np.ndarray) -> 
     """Bins are finer near 0 and 1, and one with too few rows to show anything joins the next."""
     fine = _EDGES.searchsorted(said, "right")
     merged, full, held = [], 0, 0
-    for rows in np.bincount(fine):
+    for rows in np.bincount(fine).tolist():
         merged.append(full)
         full, held = (full + 1, 0) if held + rows >= _FEWEST_IN_BIN else (full, held + rows)
     bins = np.minimum(merged, max(full - 1, 0))[fine]

@@ -134,7 +134,7 @@ class Drift:
     def _order(self) -> np.ndarray:
         return (-self.summaries.importances).argsort(kind="stable")
 
-    def to_frame(self, tally: Tally) -> "pl.DataFrame":
+    def to_frame(self, tally: Tally) -> pl.DataFrame:
         """A row for each column, the most important first. ``tally`` is that of the same rows."""
         import polars as pl
 

@@ -27,6 +27,10 @@ from rosenblatt.training.setup import fingerprint
 _PUBLISHED = ("thresholds", "lift", "intervals")  # the diagnostics that a summary holds
 
 
+def _known(truths: Sequence[np.ndarray]) -> np.ndarray:
+    return ~np.isnan(np.array(truths)).any(axis=0)
+
+
 class Evaluation:
     """`add` rows, then `finish`, which sets ``rows``, ``findings`` (by target) and ``notes``."""
 
@@ -41,7 +45,7 @@ class Evaluation:
 
     def add(self, features: np.ndarray, truths: Sequence[np.ndarray], weight: np.ndarray) -> None:
         """Rows whose truth is NaN, or whose weight is zero, are left out."""
-        head, used = self.model.head, ~np.isnan(truths).any(axis=0) & (weight != 0)
+        head, used = self.model.head, _known(truths) & (weight != 0)
         self.left_out += int((~used).sum())
         if not used.any():
             return
@@ -77,7 +81,7 @@ class Evaluation:
         cells = cells.as_labels()
         return np.array(list(map(index, cells.labels)), np.float64)[cells.values]
 
-    def finish(self) -> "Evaluation":
+    def finish(self) -> Evaluation:
         if not self._outcomes:
             raise ValueError("No row has a target to score against.")
         outcomes = [Outcomes.joined(parts) for parts in zip(*self._outcomes, strict=True)]
@@ -188,7 +192,7 @@ def evaluate_file(
         weights = np.ones(len(features))
         if weight:
             weights = batch.frame[weight].cast(pl.String).cast(pl.Float64, strict=False).to_numpy()
-        if (wrong := ~np.isnan(truths).any(axis=0) & ~(weights >= 0)).any():
+        if (wrong := _known(truths) & ~(weights >= 0)).any():
             where = f"{batch.places(int(wrong.argmax()))}, column {weight!r}"
             raise ValueError(f"{where}: a weight must be a number, zero or more.")
         result.add(features, truths, weights)

@@ -65,7 +65,7 @@ class Evidence:
     models: Sequence[tuple[RawPredictor, np.ndarray]]
 
     @classmethod
-    def held_out(cls, rows: Examples, by_fold: Mapping[int, TableModel]) -> "Evidence | None":
+    def held_out(cls, rows: Examples, by_fold: Mapping[int, TableModel]) -> Evidence | None:
         """Each training row goes only through the members that never saw it."""
         rows = rows.take(np.isin(rows.ids, list(by_fold)))
         models = [(TablePredictor(m), np.flatnonzero(rows.ids == f)) for f, m in by_fold.items()]
@@ -104,7 +104,7 @@ class Evidence:
     def loss(self, predictions: np.ndarray) -> float:
         return self.head.loss_of(self.head.outcomes(predictions, self.y, self.weight))
 
-    def first(self, count: int) -> "Evidence":
+    def first(self, count: int) -> Evidence:
         return replace(
             self,
             features=self.features[:count],

@@ -56,7 +56,7 @@ class Explanation:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: Any) -> "Explanation":
+    def __getitem__(self, rows: Any) -> Explanation:
         """Some of the rows. One position gives an explanation of one row."""
         at = np.atleast_1d(np.arange(len(self))[rows])
         parts = {name: getattr(self, name)[at] for name in ("values", "base_values", "data")}
@@ -76,7 +76,7 @@ class Explanation:
         two = self.of_classes and len(self.output_names) == 2
         return slice(self.positive, self.positive + 1) if two else slice(0, None)
 
-    def to_frame(self) -> "pl.DataFrame":
+    def to_frame(self) -> pl.DataFrame:
         """A Polars frame with ``base_value`` and each column's value, a line for each row.
 
         Of two classes it has the positive one. With more classes or targets it has a line for

@@ -44,7 +44,7 @@ def feature_batches(
             with places.in_errors():
                 features = extract(batch.frame, tally)
             if not model.takes_gaps and (gaps := ~(np.abs(features) < Column.beyond[1])).any():
-                row, at = np.argwhere(gaps)[0]
+                row, at = np.argwhere(gaps)[0].tolist()
                 raise ValueError(
                     f"{places(row)}, column {model.schema.names[at]!r}: the cell is empty or holds "
                     f"no finite number, and this {model.kind} cannot handle missing numbers."

@@ -35,7 +35,7 @@ class Summaries(NamedTuple):
     background: np.ndarray  # (rows, features)
 
     @classmethod
-    def of(cls, model: RawPredictor) -> "Summaries | None":
+    def of(cls, model: RawPredictor) -> Summaries | None:
         """Those that a model has stored, checked, since kernels trust the background's codes."""
         if "summaries" not in model.facts:
             return None

@@ -67,7 +67,7 @@ class Findings:
     held_out: bool  # whether the rows are those that training held out
 
     @classmethod
-    def of_fit(cls, head: Head, facts: Mapping[str, Any]) -> "Findings":
+    def of_fit(cls, head: Head, facts: Mapping[str, Any]) -> Findings:
         found, rows = facts.get("diagnostics", {}), facts.get("validation_rows", 0)
         return cls(head, facts.get("scores", {}), found, rows, facts, True)
 
@@ -125,7 +125,7 @@ class Findings:
     def notes(self) -> list[str]:
         return list(filter(None, [balanced_note(self.head, self.facts)]))
 
-    def verdict(self, segments: Sequence["Segment"] = ()) -> dict[str, str]:
+    def verdict(self, segments: Sequence[Segment] = ()) -> dict[str, str]:
         """A short paragraph under each of a few headings."""
         if not self.scores:
             return {
@@ -180,7 +180,7 @@ class Findings:
             told.append(f"On average a prediction is off by {number(self.scores['mae'][0], 3)}.")
         return told
 
-    def _scope(self, segments: Sequence["Segment"]) -> list[str]:
+    def _scope(self, segments: Sequence[Segment]) -> list[str]:
         time, source = self.facts.get("time_column"), counted(self.rows, "row")
         if not self.held_out:
             told = [f"This is measured on the {source} given, and holds for rows like them."]

@@ -137,12 +137,12 @@ def further_tables(found: Diagnostics, head: Any) -> dict[str, Rows]:
     return tables
 
 
-def missing_cells(cells: "pl.Series") -> int:
+def missing_cells(cells: pl.Series) -> int:
     return (cells.fill_nan(None) if cells.dtype.is_float() else cells).null_count()
 
 
 def column_rows(
-    schema: Schema, frame: "pl.DataFrame | None", roles: Mapping[str, str]
+    schema: Schema, frame: pl.DataFrame | None, roles: Mapping[str, str]
 ) -> list[list[str]]:
     """A header, then how each column was read; with ``frame``, also what it holds there."""
     rows = [["Column", "Read as", *(["Missing"] if frame is not None else []), "Details"]]
@@ -155,7 +155,7 @@ def column_rows(
     return rows
 
 
-def _details(column: Column, cells: "pl.Series | None") -> str:
+def _details(column: Column, cells: pl.Series | None) -> str:
     if cells is None or column.kind not in ("number", "date") or not cells.count():
         return details(column)
     if not (cells.dtype.is_numeric() or cells.dtype.is_temporal()):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 __all__ = ["playground", "two_columns"]
 
 
-def playground(X: Any = None, y: Any = None, *, port: int = 0) -> "Playground":
+def playground(X: Any = None, y: Any = None, *, port: int = 0) -> Playground:
     """Start the playground in the background, on made-up data or on your own.
 
     Parameters
@@ -38,7 +38,7 @@ def playground(X: Any = None, y: Any = None, *, port: int = 0) -> "Playground":
     return serve(None if X is None else Table(X, y), port)
 
 
-def serve(table: Table | None, port: int) -> "Playground":
+def serve(table: Table | None, port: int) -> Playground:
     if find_spec("bokeh") is None:
         raise ImportError("The playground needs Bokeh: pip install 'rosenblatt[playground]'")
     from rosenblatt.interactive.serving import Playground

@@ -132,7 +132,7 @@ class NetworkView:
         pens = {"width": 0.6 + strength * boldest, "alpha": 0.3 + 0.6 * strength}
         self._weights.data.update(value=weights, **pens)
         self._biases.data.update(value=biases, shade=biases / largest)
-        self._strips.data.update(image=list(map(_strip, responses, self._gaps)))
+        self._strips.data.update(image=list(map(_strip, responses, self._gaps, strict=False)))
         numbers = np.concatenate([weights, biases])[self._numbered] + 0
         # A true minus sign, since a hyphen is lost against a line.
         self._numbers.data.update(text=["−" * bool(n < 0) + short(abs(n)) for n in numbers])

@@ -198,7 +198,7 @@ class Page:
         else:
             # To about a pixel, so that the shown code stays short.
             digits = [3 - floor(log10(span)) for span in np.ptp(limits, axis=1)]
-            across, up = map(round, place.tolist(), digits)
+            across, up = map(round, place.tolist(), digits, strict=True)
             self._added += ((across, up, position),)
             self._restart()
 

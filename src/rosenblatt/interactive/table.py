@@ -116,7 +116,7 @@ class Table:
         for index in range(len(self.names)):
             try:
                 values = column_numbers(self._columns, index)[rows]
-            except (ValueError, TypeError):  # not numeric
+            except ValueError, TypeError:  # not numeric
                 continue
             if len(np.unique(values[known := np.isfinite(values)])) > 1:
                 shares[index] = _explained(values[known], groups[known]) * known.mean()

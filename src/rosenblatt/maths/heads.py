@@ -32,7 +32,7 @@ class Outcomes(NamedTuple):
     scored: np.ndarray  # the part of a prediction that the loss reads; it is linear in that
 
     @classmethod
-    def joined(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
+    def joined(cls, parts: Sequence[Outcomes]) -> Outcomes:
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -42,7 +42,7 @@ class Ranking(NamedTuple):
     negatives: np.ndarray
 
     @classmethod
-    def of(cls, chance: np.ndarray, positive: np.ndarray, weight: np.ndarray) -> "Ranking":
+    def of(cls, chance: np.ndarray, positive: np.ndarray, weight: np.ndarray) -> Ranking:
         # Rounding keeps ties that 1 − (1 − p) would break.
         distinct, ranks = np.unique(-chance.round(12), return_inverse=True)
         return cls(-distinct, *(np.bincount(ranks, weight * on) for on in (positive, ~positive)))

@@ -17,7 +17,7 @@ def shortened(text: object, most: int = 24) -> str:
     return label if len(label) <= most else label[: most - 1] + "…"
 
 
-def details(column: "Column", extent: str = "") -> str:
+def details(column: Column, extent: str = "") -> str:
     """How a column is read, beyond its kind. ``extent`` is the range of its cells, if known."""
     spelling, levels, parts = column.spelling, column.levels, [column.reason]
     if column.kind == "text":
@@ -38,19 +38,19 @@ def details(column: "Column", extent: str = "") -> str:
     return "; ".join(filter(None, parts))
 
 
-def _rows(columns: Sequence["Column"]) -> list[tuple[str, str, str]]:
+def _rows(columns: Sequence[Column]) -> list[tuple[str, str, str]]:
     rows = [(shortened(c.name, 60), str(c.kind), details(c)) for c in columns[:_MOST_SHOWN]]
     more = len(columns) - _MOST_SHOWN
     return [("Column", "Read as", "Details"), *rows, *[(f"and {more:,} more", "", "")] * (more > 0)]
 
 
-def as_text(columns: Sequence["Column"]) -> str:
+def as_text(columns: Sequence[Column]) -> str:
     rows = _rows(columns)
     width = max(len(row[0]) for row in rows)
     return "\n".join(f"{name:{width}}  {kind:8}  {told}".rstrip() for name, kind, told in rows)
 
 
-def as_html(columns: Sequence["Column"]) -> str:
+def as_html(columns: Sequence[Column]) -> str:
     def line(tag: str, row: Sequence[str]) -> str:
         cells = (f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in row)
         return f"<tr>{''.join(cells)}</tr>"

@@ -119,7 +119,7 @@ class Embedding:
         summed = self.smoothing * np.tri(len(alone)) + self.detail * alone
         return (summed - summed.mean(axis=0) if self.smoothing else alone).astype(self.curves.dtype)
 
-    def frozen(self) -> "Embedding":
+    def frozen(self) -> Embedding:
         """The same function, with the knots worked out once."""
         knots = np.einsum("ij,jk->ik", self.basis, self.curves)
         if self.summed is not None:

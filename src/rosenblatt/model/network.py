@@ -26,7 +26,7 @@ class Network:
         biases: Sequence[np.ndarray],
         activations: Sequence[str],
         embedding: Embedding | None = None,
-    ) -> "Network":
+    ) -> Network:
         """Dense layers from lists, as scikit-learn keeps them."""
         first: dict[str, Layer] = {"embedding": embedding} if embedding else {}
         parts = enumerate(zip(weights, biases, activations, strict=True))
@@ -79,33 +79,33 @@ class Network:
             f"{n}.{own}": getattr(layer, own) for n, layer in layers for own in layer.PARAMETERS
         }
 
-    def with_parameters(self, arrays: Mapping[str, np.ndarray]) -> "Network":
+    def with_parameters(self, arrays: Mapping[str, np.ndarray]) -> Network:
         """A network of this structure that holds other arrays."""
         layers: dict[str, Any] = dict(self.layers)
         for name, layer in layers.items():
             layers[name] = replace(layer, **{p: arrays[f"{name}.{p}"] for p in layer.PARAMETERS})
         return Network(layers)
 
-    def map(self, function: Callable[[np.ndarray], np.ndarray]) -> "Network":
+    def map(self, function: Callable[[np.ndarray], np.ndarray]) -> Network:
         return self.with_parameters({name: function(a) for name, a in self.parameters().items()})
 
-    def copy(self) -> "Network":
+    def copy(self) -> Network:
         return self.map(np.ndarray.copy)
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return {name: array.shape for name, array in self.parameters().items()}
 
-    def assign(self, other: "Network") -> None:
+    def assign(self, other: Network) -> None:
         """Overwrite the parameters in place, so that whatever points at them stays valid."""
         theirs = other.parameters()
         for name, array in self.parameters().items():
             array[...] = theirs[name]
 
-    def up_to(self, depth: int) -> "Network":
+    def up_to(self, depth: int) -> Network:
         """The first layers alone."""
         return Network(dict(list(self.layers.items())[:depth]))
 
-    def frozen(self) -> "Network":
+    def frozen(self) -> Network:
         """The same function, without what served training alone."""
         layers = self.layers.items()
         return Network({n: x.frozen() if isinstance(x, Embedding) else x for n, x in layers})

@@ -171,7 +171,7 @@ class Schema:
         return {"columns": columns, "named": self.named}
 
     @classmethod
-    def from_json(cls, plain: dict[str, Any], weights: Any = None) -> "Schema":
+    def from_json(cls, plain: dict[str, Any], weights: Any = None) -> Schema:
         """``weights`` has those of each text column, by its name."""
         columns = map(_column_from_json, plain["columns"])
         found = (replace(c, weights=weights[c.name]) if c.kind == "text" else c for c in columns)

@@ -145,7 +145,7 @@ def _draw_map(
     panel: Axes, response: NDArray, plane: Plane, y: ArrayLike | None, shade: ScalarMappable
 ) -> None:
     colours: dict[str, Any] = {"cmap": shade.cmap, "norm": shade.norm, "interpolation": "bilinear"}
-    extent = tuple(plane.limits.ravel())
+    extent: Any = tuple(plane.limits.ravel())
     panel.imshow(response, origin="lower", extent=extent, aspect="auto", **colours)
     if y is None:
         return

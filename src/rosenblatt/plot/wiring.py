@@ -77,7 +77,7 @@ class Wiring:
             return _given_names(self._model, self.widths[0])
         try:
             return self._front.get_feature_names_out(_given_names(self._front, 0))
-        except (AttributeError, ValueError):  # a transformer that does not name what it makes
+        except AttributeError, ValueError:  # a transformer that does not name what it makes
             return _given_names(self._model, self.widths[0])
 
 

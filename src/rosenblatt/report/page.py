@@ -47,7 +47,7 @@ class Report:
         self.html = "<!doctype html>\n" + element("html", head, body, lang="en")
 
     @classmethod
-    def of_model(cls, model: RawPredictor) -> "Report":
+    def of_model(cls, model: RawPredictor) -> Report:
         """From what a model keeps of its fit."""
         contents = _of_fit(model, "")
         if summaries := Summaries.of(model):
@@ -58,14 +58,14 @@ class Report:
     @classmethod
     def of_training(
         cls, model: TableModel, table: Labelled, evidence: Evidence | None, name: str
-    ) -> "Report":
+    ) -> Report:
         contents = _of_fit(model, name)
         contents.notes[:0], contents.evidence = table.notes, evidence
         contents.columns = column_rows(model.schema, table.part.table, model.facts["roles"])
         return cls(contents)
 
     @classmethod
-    def of_evaluation(cls, result: Evaluation, name: str = "") -> "Report":
+    def of_evaluation(cls, result: Evaluation, name: str = "") -> Report:
         [(target, findings)], facts = result.findings.items(), result.model.facts
         columns = column_rows(result.model.schema, None, facts.get("roles", {}))
         notes, origin = [*result.notes, *facts.get("notes", [])], _origin(result.rows, name)

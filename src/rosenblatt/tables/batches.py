@@ -84,7 +84,7 @@ def _read(
     keep: Sequence[str],
     also: Sequence[Column],
     without_totals: bool,
-) -> Generator[Batch, None, None]:
+) -> Generator[Batch]:
     columns = [*schema.used, *also]
     with open_source(path, options, [*schema.names, *(c.name for c in also)]) as source:
         found = _file_names(source, schema, also)

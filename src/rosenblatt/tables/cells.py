@@ -45,9 +45,9 @@ class Cells:
     values: np.ndarray
     labels: Sequence[str] = field(default=())
     utc_offset: int | None = None
-    rest: "Cells | None" = None
+    rest: Cells | None = None
 
-    def as_labels(self) -> "Cells":
+    def as_labels(self) -> Cells:
         """The same column in the form of a category."""
         if self.form in ("text", "category"):
             return self
@@ -62,7 +62,7 @@ class Cells:
         shift = utc_offset * 10**6 if self.utc_offset is None else 0
         return np.where(np.isnat(self.values), np.nan, (self.values.view(np.int64) - shift) / 1e6)
 
-    def text(self) -> "pl.Series":
+    def text(self) -> pl.Series:
         """Text cells as a Polars series, null where missing."""
         import polars as pl
 
@@ -70,7 +70,7 @@ class Cells:
         labels = pl.Series(name, [label or None for label in self.labels], pl.String)
         return labels.gather(self.values)
 
-    def measured(self, kind: Kind, spelling: Spelling) -> tuple["Cells", Findings]:
+    def measured(self, kind: Kind, spelling: Spelling) -> tuple[Cells, Findings]:
         """The column as numbers or dates, each distinct text read once; and its odd cells."""
         cells, rows = self, NO_ROWS
         if self.form in ("text", "category"):
@@ -82,7 +82,7 @@ class Cells:
         infinite = infinite_rows(cells.values)
         return cells, Findings(self.name, kind, spelling, rows, infinite, self._text_at)
 
-    def _as_numbers(self, spelling: Spelling) -> tuple["Cells", list[bool]]:
+    def _as_numbers(self, spelling: Spelling) -> tuple[Cells, list[bool]]:
         values, rests = zip(*(read_number(text, spelling) for text in self.labels), strict=True)
         odd, rest = list(map(bool, rests)), None
         if any(odd):
@@ -90,7 +90,7 @@ class Cells:
             rest = replace(rest, values=rest.values[self.values])
         return Cells(self.name, "number", np.array(values)[self.values], rest=rest), odd
 
-    def _as_dates(self, spelling: Spelling) -> tuple["Cells", list[bool]]:
+    def _as_dates(self, spelling: Spelling) -> tuple[Cells, list[bool]]:
         missing = MISSING.union(spelling.missing)
         texts = ["" if text.lower() in missing else text for text in self.labels]
         times = dates.read_dates(texts, spelling)
@@ -208,7 +208,7 @@ def _zoned(name: str, utc: np.ndarray, local: np.ndarray) -> Cells:
     return Cells(name, "date", utc, utc_offset=summer_offset(offsets))
 
 
-def _from_polars(name: str, series: "pl.Series") -> Cells:
+def _from_polars(name: str, series: pl.Series) -> Cells:
     import polars as pl
 
     # Polars takes a name like ^a$ for a pattern.
@@ -239,7 +239,7 @@ def _from_polars(name: str, series: "pl.Series") -> Cells:
     return _from_objects(name, series.to_list(), ".")
 
 
-def _from_polars_text(name: str, series: "pl.Series") -> Cells:
+def _from_polars_text(name: str, series: pl.Series) -> Cells:
     import polars as pl
 
     form: Any = "text" if series.dtype == pl.String else "category"
@@ -254,7 +254,7 @@ def _from_polars_text(name: str, series: "pl.Series") -> Cells:
     return Cells(name, form, codes.to_numpy(), labels)
 
 
-def _categories(dtype: Any) -> "pl.Series":
+def _categories(dtype: Any) -> pl.Series:
     categories = dtype.categories
     return categories.to_series() if hasattr(categories, "to_series") else categories
 

@@ -82,7 +82,7 @@ def _knot_places(firsts: np.ndarray, knots: int) -> np.ndarray:
         mass = np.minimum(mass, np.maximum(mass.sum(axis=1, keepdims=True) / knots, 1.0))
     reached = np.cumsum(mass, axis=1) - mass / 2
     marks = np.linspace(reached[:, 0], reached[:, -1], knots, axis=1)
-    runs = np.array(list(map(np.ndarray.searchsorted, reached, marks)))
+    runs = np.array(list(map(np.ndarray.searchsorted, reached, marks, strict=True)))
     return np.take_along_axis(starts, runs.clip(max=starts.shape[1] - 1), axis=1)
 
 

@@ -62,7 +62,7 @@ class Extractor:
             return numbers
         try:
             return self._from_row(table, tally)
-        except (Unusual, KeyError, OverflowError):
+        except Unusual, KeyError, OverflowError:
             pass
         opened = open_table(table)
         return self._from_columns(opened, tally, self._select(opened))

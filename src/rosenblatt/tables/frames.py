@@ -45,7 +45,7 @@ def open_table(table: Any) -> Table:
     return opened
 
 
-def as_frame(table: Any) -> "pl.DataFrame":
+def as_frame(table: Any) -> pl.DataFrame:
     """Anything `open_table` takes, as a Polars frame. Columns of mixed types become text."""
     import polars as pl
 
@@ -56,7 +56,7 @@ def as_frame(table: Any) -> "pl.DataFrame":
     return pl.DataFrame({cells.name: _as_series(cells) for cells in columns})
 
 
-def _as_series(cells: Cells) -> "pl.Series":
+def _as_series(cells: Cells) -> pl.Series:
     import polars as pl
 
     if cells.form in ("text", "category"):
@@ -67,7 +67,7 @@ def _as_series(cells: Cells) -> "pl.Series":
     return series.cast(pl.Boolean) if cells.form == "boolean" else series
 
 
-def zoned(utc: "pl.Series", utc_offset: int) -> "pl.Series":
+def zoned(utc: pl.Series, utc_offset: int) -> pl.Series:
     """Times in UTC, shown at that offset if a time zone is named after it."""
     hours, rest = divmod(utc_offset, 3600)
     zone = f"Etc/GMT{-hours:+d}" if hours and not rest and -12 <= hours <= 14 else "UTC"

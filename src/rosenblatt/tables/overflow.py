@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,6 @@ from rosenblatt.backends.cpu.runtime.threads import parallel_map
 from rosenblatt.tables import memory
 from rosenblatt.tables.sampling import Drawn, Sampler
 
-Result = TypeVar("Result")
 Record = tuple[bytes, list[str], int, np.ndarray]  # a chunk, its names, its start and its numbers
 
 
@@ -51,7 +50,7 @@ class Overflow:
     copy: memory.Scratch
     names: list[str]
 
-    def map(
+    def map[Result](
         self,
         function: Callable[[Chunk], Result],
         threads: int = 1,

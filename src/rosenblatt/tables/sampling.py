@@ -14,7 +14,7 @@ class Drawn(NamedTuple):
     marks: np.ndarray  # whatever the caller knows each row by; they sort in the table's order
     keys: np.ndarray  # uniformly random in [0, 1)
 
-    def take(self, rows: np.ndarray) -> "Drawn":
+    def take(self, rows: np.ndarray) -> Drawn:
         return Drawn(self.frame[rows], self.marks[rows], self.keys[rows])
 
 
@@ -39,7 +39,7 @@ class Sampler:
         if sum(len(part.keys) for part in self._parts[1:]) > self._size // 2:
             self._compact()
 
-    def merged(self, *others: "Sampler") -> "Sampler":
+    def merged(self, *others: Sampler) -> Sampler:
         """The sampler that would have seen the rows of all of these."""
         samplers = (self, *others)
         cut = min(sampler._cut for sampler in samplers)

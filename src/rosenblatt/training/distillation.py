@@ -71,7 +71,8 @@ def _lessons(
 
 def _gates(teacher: TableModel) -> np.ndarray:
     """For each encoded column, the root of how strongly the members draw on it."""
-    looked_up, strength = np.arange(teacher.encoding.width) < teacher.encoding.first_number, 0.0
+    strength = np.zeros(teacher.encoding.width)
+    looked_up = np.arange(len(strength)) < teacher.encoding.first_number
     for member, share in zip(teacher.members, teacher.shares, strict=True):
         front: Any = member.first
         widths = np.where(looked_up, front.width, 1)

@@ -22,7 +22,7 @@ class HoldOut(NamedTuple):
         at = self.keys.searchsorted(keys).clip(max=len(self.keys) - 1)
         return np.where(self.keys[at] == keys, self.folds[at], np.int16(NO_FOLD))
 
-    def sparing(self, keys: np.ndarray, classes: np.ndarray | None) -> "HoldOut":
+    def sparing(self, keys: np.ndarray, classes: np.ndarray | None) -> HoldOut:
         """A class, or a table, that lies wholly in one fold, as one row does, stays in training."""
         classes = np.zeros(len(keys), np.int64) if classes is None else classes
         by_row, shown, folds = self(keys), np.zeros(classes.max() + 1, np.int16), self.folds.copy()

@@ -24,7 +24,7 @@ class Examples(NamedTuple):
     words: Any = None  # CSR: the bags of the text columns, side by side
     rare: Any = None  # a hash of the labels that have no code
 
-    def take(self, rows: np.ndarray) -> "Examples":
+    def take(self, rows: np.ndarray) -> Examples:
         return Examples._make(None if array is None else array[rows] for array in self)
 
     @property

@@ -75,7 +75,7 @@ class Stretches(NamedTuple):
         )
 
     @classmethod
-    def of(cls, feature: int, time: np.ndarray, folds: int) -> "Stretches":
+    def of(cls, feature: int, time: np.ndarray, folds: int) -> Stretches:
         count = folds * _STRETCHES
         starts = np.unique(np.nanquantile(time, np.arange(1, count) / count, method="higher"))
         return cls(feature, starts[starts > np.nanmin(time)])

@@ -111,7 +111,7 @@ class Training:
     pocket: Pocket | None = None
     watch_pocket: bool = False
     history: list[Weights] | None = None
-    after_pass: Callable[["Training"], None] | None = None
+    after_pass: Callable[[Training], None] | None = None
     criteria: list[float] = field(default_factory=list)
     mistakes: list[int] = field(default_factory=list)
     accuracies: list[float] = field(default_factory=list)

@@ -126,7 +126,7 @@ class Race:
         setup = self.setup
         rows = len(setup.y)
         if setup.head.classes is not None:
-            rows = min(rows, 10 * (rows - np.bincount(setup.y).max()))
+            rows = min(rows, 10 * (rows - int(np.bincount(setup.y).max())))
         work = sum(
             self._pair_work(replace(s, **self.options.overrides))
             for s in (MEDIUM, TIGHT, *self.effort.looser)

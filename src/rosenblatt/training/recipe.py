@@ -53,12 +53,12 @@ class Settings:
     pairs: bool = False  # whether means for pairs of large categories replace their vectors
     eras: bool = False  # whether a table in time shows which era a row is in
 
-    def longer(self, factor: float) -> "Settings":
+    def longer(self, factor: float) -> Settings:
         return replace(
             self, epochs=self.epochs * factor, fewest_steps=round(self.fewest_steps * factor)
         )
 
-    def larger(self, factor: float, work: Callable[["Settings"], float], widen: bool) -> "Settings":
+    def larger(self, factor: float, work: Callable[[Settings], float], widen: bool) -> Settings:
         """For ``factor`` times the work, of which a part goes on width and the rest on length."""
         width = 16 * round(self.width * factor**_WIDTH_GROWTH / 16) if widen else self.width
         wider = replace(self, width=min(width, max(_WIDEST, self.width)))

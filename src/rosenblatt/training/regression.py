@@ -79,7 +79,7 @@ def _distribution(
     if len(trained_on):  # their errors show where errors are large, but are themselves too small
         new, known = (np.abs(errors[rows]).mean(axis=0) for rows in (held, trained_on))
         errors[trained_on] *= np.clip(new / np.maximum(known, 1e-300), 1, 100)
-    curves = map(_scale_curve, predictions.T, np.abs(errors).T, 1e-9 * head.scale)
+    curves = map(_scale_curve, predictions.T, np.abs(errors).T, 1e-9 * head.scale, strict=True)
     knots, scales = np.array(list(curves)).transpose(1, 2, 0).copy()
     found = Distribution(knots, scales, np.zeros(0), np.zeros(0))
     # Quantiles are cut off at the floor. So a mass there may be spread out below it, where it gives

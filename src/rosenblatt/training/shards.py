@@ -19,7 +19,7 @@ class Shard(NamedTuple):
     def data(self) -> Rows:
         return Rows(self.x, self.y, self.weight)
 
-    def take(self, rows: np.ndarray | slice) -> "Shard":
+    def take(self, rows: np.ndarray | slice) -> Shard:
         return Shard._make(None if array is None else array[rows] for array in self)
 
     def allowed(self, fold: int) -> np.ndarray:

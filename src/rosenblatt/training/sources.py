@@ -1,7 +1,6 @@
 """Where a table's rows are while its members train: in memory, or shuffled through a file."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from rosenblatt.training.loop import Block
 from rosenblatt.training.setup import Sample, Setup
 from rosenblatt.training.spill import Spill
 
-Result = TypeVar("Result")
 _BLOCK_ROWS = 200_000  # in each learner's order at a time, which bounds the memory that they take
 
 
@@ -38,7 +36,7 @@ class Source:
         self.data: Rows = sample.data
         self.threads = sample.setup.options.threads
 
-    def on_sample(self, function: Callable[[Sample], Result]) -> Result:
+    def on_sample[Result](self, function: Callable[[Sample], Result]) -> Result:
         """Call a function where the sample's cells are."""
         return function(self.sample)
 

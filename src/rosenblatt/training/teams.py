@@ -172,7 +172,7 @@ def train(
         report(pace.progress)
         return pace.progress < goal
 
-    for goal in np.arange(1, _ROUNDS + 1) / _ROUNDS:
+    for goal in (turn / _ROUNDS for turn in range(1, _ROUNDS + 1)):
         if pace.progress >= goal:
             continue
         batches = _first_batches(blocks, left, pace.steps_until(goal) * recipe.batch_size)
@@ -180,7 +180,7 @@ def train(
         if not np.isfinite(training_loss):
             raise ValueError("Training diverged. Try a smaller width or depth.")
         networks = [learner.network for learner in engine.learners()]
-        members = list(map(Member, networks, folds, engine.predict(source.data, held)))
+        members = list(map(Member, networks, folds, engine.predict(source.data, held), strict=True))
         # Keep the members as they are now, unless they were clearly better before.
         worse, loss = False, np.nan
         if validation := held_out(setup, members, _PLANNED):

@@ -25,7 +25,7 @@ class Compressed(NamedTuple):
     indices: np.ndarray
 
     @classmethod
-    def of(cls, x: Any) -> "Compressed":
+    def of(cls, x: Any) -> Compressed:
         convert = np.ascontiguousarray
         return cls(convert(x.data), convert(x.indptr, np.int64), convert(x.indices, np.int32))
 

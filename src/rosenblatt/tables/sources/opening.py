@@ -11,6 +11,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Collection, Iterator
+from compression import zstd
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -23,7 +24,7 @@ from rosenblatt.tables.sources.jsonlines import JsonLines
 from rosenblatt.tables.sources.parquet import Parquet, is_parquet
 from rosenblatt.tables.sources.text import Recoded, guess_encoding, has_bare_returns
 
-_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma}
+_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma, b"\x28\xb5\x2f\xfd": zstd}
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NAME_ENCODING = (
     "Name the encoding, as in --encoding cp1252 or --encoding utf-8, and damaged characters are "
@@ -41,7 +42,7 @@ def open_source(
         file = _seekable(path, stack)
         try:
             yield _open(file, label, options, expected, stack)
-        except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
+        except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zstd.ZstdError) as error:
             raise ValueError(f"{label} is truncated or damaged ({error}).") from None
         except UnicodeError as error:
             start = getattr(error, "start", 0)

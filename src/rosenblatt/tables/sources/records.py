@@ -45,7 +45,7 @@ class Records:
                 waiting.append(line)
                 try:  # noqa: SIM105
                     cells = next(parser)
-                except (csv.Error, IndexError):  # IndexError: the row has a further line
+                except csv.Error, IndexError:  # IndexError: the row has a further line
                     pass
             if cells is None:
                 cells = self._read_row()

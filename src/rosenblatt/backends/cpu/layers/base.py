@@ -75,7 +75,7 @@ class LayerCalls:
         """Fill ``rows`` rows of ``out``, from row ``first``."""
         raise NotImplementedError
 
-    def backward(self, first: int, below: "LayerCalls", scratch: np.ndarray) -> Iterator[Call]:
+    def backward(self, first: int, below: LayerCalls, scratch: np.ndarray) -> Iterator[Call]:
         """Fill the errors of the layer below. A layer that always comes first needs none."""
         raise NotImplementedError
 

@@ -42,7 +42,7 @@ def _mangled(kind: ir.Type) -> str:
 
 
 def _operator(on_floats: str, on_integers: str, swap: bool = False) -> Any:
-    def method(self: "Value", other: Any) -> "Value":
+    def method(self: Value, other: Any) -> Value:
         a, b = self.k.match(other, self) if swap else self.k.match(self, other)
         return self.k.binary(on_floats if a.is_float else on_integers, a, b)
 
@@ -50,7 +50,7 @@ def _operator(on_floats: str, on_integers: str, swap: bool = False) -> Any:
 
 
 def _comparison(symbol: str) -> Any:
-    def method(self: "Value", other: Any) -> "Value":
+    def method(self: Value, other: Any) -> Value:
         a, b = self.k.match(self, other)
         if a.known is not None and b.known is not None:
             return self.k.value(int(_FOLDS[symbol](a.known, b.known)), BOOL)
@@ -64,7 +64,7 @@ def _comparison(symbol: str) -> Any:
 class Value:
     """A scalar or a vector. Scalars and Python numbers broadcast; integers are signed."""
 
-    def __init__(self, k: "Emitter", value: ir.Value) -> None:
+    def __init__(self, k: Emitter, value: ir.Value) -> None:
         self.k, self.ir, self.type = k, value, value.type
         self.is_float = element(value.type) in (F32, F64)
         self.factors: tuple[Value, Value] | None = None
@@ -84,17 +84,17 @@ class Value:
     def __bool__(self) -> bool:
         raise TypeError("This value is known only at run time: use k.when or k.where.")
 
-    def __neg__(self) -> "Value":
+    def __neg__(self) -> Value:
         return Value(self.k, self.k.builder.fneg(self.ir)) if self.is_float else 0 - self
 
-    def __invert__(self) -> "Value":
+    def __invert__(self) -> Value:
         return Value(self.k, self.k.builder.not_(self.ir))
 
-    def __getitem__(self, lane: "int | Value") -> "Value":
+    def __getitem__(self, lane: int | Value) -> Value:
         index = lane.ir if isinstance(lane, Value) else I32(lane)
         return Value(self.k, self.k.builder.extract_element(self.ir, index))
 
-    def to(self, scalar: ir.Type) -> "Value":
+    def to(self, scalar: ir.Type) -> Value:
         """The same number in another type, lane by lane. Floats are cut towards zero."""
         source, builder = element(self.type), self.k.builder
         if source == scalar:
@@ -108,7 +108,7 @@ class Value:
             cast = builder.fptosi if self.is_float else extend if wider else builder.trunc
         return Value(self.k, cast(self.ir, like(self.type, scalar)))
 
-    def view(self, scalar: ir.Type) -> "Value":
+    def view(self, scalar: ir.Type) -> Value:
         """The same bits as another type."""
         return Value(self.k, self.k.builder.bitcast(self.ir, like(self.type, scalar)))
 
@@ -116,10 +116,10 @@ class Value:
 class Pointer:
     """An address and the type found there. Index it for scalars; `load` and `store` vectors."""
 
-    def __init__(self, k: "Emitter", address: ir.Value, scalar: ir.Type) -> None:
+    def __init__(self, k: Emitter, address: ir.Value, scalar: ir.Type) -> None:
         self.k, self.ir, self.scalar = k, address, scalar
 
-    def __add__(self, offset: Value | int) -> "Pointer":
+    def __add__(self, offset: Value | int) -> Pointer:
         index = self.k.value(offset, I64).to(I64).ir
         return Pointer(
             self.k, self.k.builder.gep(self.ir, [index], source_etype=self.scalar), self.scalar
@@ -131,7 +131,7 @@ class Pointer:
     def __setitem__(self, index: Value | int, value: Any) -> None:
         self.k.builder.store(self.k.value(value, self.scalar).ir, (self + index).ir)
 
-    def view(self, scalar: ir.Type) -> "Pointer":
+    def view(self, scalar: ir.Type) -> Pointer:
         return Pointer(self.k, self.ir, scalar)
 
     @property
@@ -176,7 +176,7 @@ class Matrix(NamedTuple):
 class Variable:
     """A value that changes from one turn of a loop to the next: read and assign ``.value``."""
 
-    def __init__(self, k: "Emitter", initial: Value) -> None:
+    def __init__(self, k: Emitter, initial: Value) -> None:
         self._cell = k.stack(initial.type, 1)
         self.value = initial
 

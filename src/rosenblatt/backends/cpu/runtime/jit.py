@@ -77,11 +77,11 @@ def _read(k: Emitter, kind: Any, words: Iterator[Value]) -> Any:
 class Call(NamedTuple):
     """A kernel with its arguments by name. Nothing is compiled or has an address until `bind`."""
 
-    kernel: "Kernel"
+    kernel: Kernel
     dtype: Any
     arguments: dict[str, Any]
 
-    def given(self, **arguments: Any) -> "Call":
+    def given(self, **arguments: Any) -> Call:
         return self._replace(arguments=self.arguments | arguments)
 
     @property

@@ -7,9 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
+from typing import Any
 
 
 @cache
@@ -44,7 +42,9 @@ if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def parallel_map(function: Callable[[Item], Any], items: Sequence[Item], threads: int) -> list[Any]:
+def parallel_map[Item](
+    function: Callable[[Item], Any], items: Sequence[Item], threads: int
+) -> list[Any]:
     """``[function(item) for item in items]`` on up to ``threads`` threads, this one included.
 
     After an error or Ctrl-C, items in hand are finished and no others begin.
