@@ -240,10 +240,10 @@ def test_a_shuffle_in_stages_deals_every_row_once_and_evenly(client, monkeypatch
     cluster.budget = 600_000
     shards = [Shard(np.zeros((len(ids), 4), "f4"), ids, None, ids) for ids in cuts]
     dealt = client.gather(cluster.shuffle(client.scatter(shards), 0))
-    assert len(dealt) == 14
+    assert len(dealt) == {1: 13, 2: 14}[len(cluster.slots)]  # a killed worker may not be back yet
     assert sorted(np.concatenate([shard.y for shard in dealt])) == list(range(20_000))
     for shard in dealt:
-        np.testing.assert_allclose(np.bincount(shard.y // 5000), 5000 / 14, rtol=0.2)
+        np.testing.assert_allclose(np.bincount(shard.y // 5000), 5000 / len(dealt), rtol=0.2)
 
 
 def test_predictions_are_lazy_and_equal_the_local_ones(client):

@@ -24,7 +24,12 @@ from rosenblatt.tables.sources.jsonlines import JsonLines
 from rosenblatt.tables.sources.parquet import Parquet, is_parquet
 from rosenblatt.tables.sources.text import Recoded, guess_encoding, has_bare_returns
 
-_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma, b"\x28\xb5\x2f\xfd": zstd}
+_COMPRESSED: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip,
+    b"BZh91AY": bz2,
+    b"\xfd7zXZ": lzma,
+    b"\x28\xb5\x2f\xfd": zstd,
+}
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NAME_ENCODING = (
     "Name the encoding, as in --encoding cp1252 or --encoding utf-8, and damaged characters are "
