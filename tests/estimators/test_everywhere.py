@@ -82,8 +82,7 @@ def test_on_dask(sales, client):
 
 
 @pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "tweedie"])
-def test_on_torch(sales, loss):
-    pytest.importorskip("torch")
+def test_on_torch(sales, loss, one_torch_thread):
     model = TabularRegressor(device="torch:cpu", n_members=2, loss=loss, **SMALL)
     check(model.fit(sales[0][5000:], "y"), sales[1])
 

@@ -206,8 +206,7 @@ def test_it_holds_when_a_cluster_averages_replicas(client, monkeypatch):
     assert_monotone(model, X)
 
 
-def test_the_torch_back_end_takes_the_same_steps(monkeypatch):
-    pytest.importorskip("torch")
+def test_the_torch_back_end_takes_the_same_steps(monkeypatch, one_torch_thread):
     # Each back end draws its own dropout masks, and a long run would magnify rounding.
     brief = replace(MEDIUM, dropout=0.0, embedding_dropout=0.0, epochs=1, fewest_steps=30)
     for pilot in ("MEDIUM", "TIGHT", "LOOSE"):

@@ -87,3 +87,16 @@ def test_a_signal_in_pairs_of_large_categories_is_found():
     model = TabularRegressor(random_state=0).fit(X[:10_000], y[:10_000])
     assert model.score(X[10_000:], y[10_000:]) > 0.8
     assert model.validation_score_ == pytest.approx(model.score(X[10_000:], y[10_000:]), abs=0.08)
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_short_texts_that_hardly_repeat_stay_out_of_the_file(copies, tmp_path):
+    streets = ["Juniper", "Larch", "Rowan", "Alder"]
+    numbers = list(range(800)) * copies
+    X = {"address": [f"{number} {streets[number % 4]} Street" for number in numbers]}
+    model = TabularRegressor(effort="fast", random_state=0).fit(X, np.mod(numbers, 4))
+    [column] = model.schema_.columns
+    assert (column.kind, column.levels) == ("text", ())
+    assert model.predict({"address": "9000 Alder Street"}) == pytest.approx(3, abs=0.3)
+    model.save(tmp_path / "model.safetensors")
+    assert b"Juniper" not in (tmp_path / "model.safetensors").read_bytes()

@@ -250,10 +250,12 @@ AGREEING = {
     "percent": {"number"},
     "date": {"date"},
     "category": {"category", "boolean"},
-    "text": {"category", "ignored"},
+    "text": {"text", "category", "ignored"},
     "id": {"category", "number", "ignored"},
 }
 INTEGER_CODES = {"Day of the week (Monday to Friday)", "period code", "decade code"}
+EXCEPTIONS = {name: {"number"} for name in INTEGER_CODES}
+EXCEPTIONS["Pollster"] = {"text"}  # its names share words, such as "University"
 
 
 def test_files_as_published(shared_data):
@@ -264,7 +266,7 @@ def test_files_as_published(shared_data):
         schema = infer_schema(table.frame, spellings=table.spellings)
         for column, listed in zip(schema.columns, entry["columns"], strict=True):
             assert column.name == listed["name"] or not entry["header"]
-            kinds = {"number"} if column.name in INTEGER_CODES else AGREEING[listed["type"]]
+            kinds = EXCEPTIONS.get(column.name, AGREEING[listed["type"]])
             assert column.kind in ({"ignored"} if listed.get("constant") else kinds), column
             if column.kind in ("number", "date"):
                 assert table.frame[column.name].null_count() == listed["missing"]

@@ -108,7 +108,7 @@ def infer_schema(
                 odd.add(found, "mixed", lambda row: f"row {row}")
         column = _describe(typed, spelling, min_count, positions)
         if at in worded or (finds_text and typed.form == "text" and at not in forced):
-            column = _as_text(column, _count_labels(typed), scores, at in worded)
+            column = _as_text(column, _count_labels(typed), min_count, scores, at in worded)
         columns.append(replace(column, reason="") if at in kept else column)
     refuse(errors)
     if notes is not None:
@@ -142,9 +142,13 @@ def forced_columns(choice: Any, names: list[str]) -> set[int]:
     return find_columns(None if is_auto(choice) else choice, names)
 
 
-def _as_text(column: Column, counts: Mapping[str, int], scores: int, forced: bool) -> Column:
-    """Short texts that repeat stay levels too. A long one is never kept: it may be private."""
-    short = [level for level in column.levels if len(level) <= _LONGEST_TITLE]
+def _as_text(
+    column: Column, counts: Mapping[str, int], least: int, scores: int, forced: bool
+) -> Column:
+    """Short texts that repeat stay levels too. A long or rare one may be private, and is not kept."""
+    short = [
+        text for text in column.levels if len(text) <= _LONGEST_TITLE and counts[text] >= least
+    ]
     covered = sum(counts[level] for level in short if level) / sum(counts.values())
     if not (forced or is_text(counts) or _is_prose(column.levels)):
         return column
