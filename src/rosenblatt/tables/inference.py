@@ -145,7 +145,7 @@ def forced_columns(choice: Any, names: list[str]) -> set[int]:
 def _as_text(
     column: Column, counts: Mapping[str, int], least: int, scores: int, forced: bool
 ) -> Column:
-    """Short texts that repeat stay levels too. A long or rare one may be private, and is not kept."""
+    """Short texts that repeat stay levels too. A long or rare one may be private."""
     short = [
         text for text in column.levels if len(text) <= _LONGEST_TITLE and counts[text] >= least
     ]
