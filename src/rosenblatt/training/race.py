@@ -37,7 +37,13 @@ class Effort(NamedTuple):
 EFFORTS = {
     "fast": Effort((), (), 0.2, 0.1, 1),
     "default": Effort((TIGHTER,), (LOOSE,), 1.0, 0.002, 2),
-    "best": Effort((TIGHTER, TIGHT.longer(3)), (LOOSE, LOOSE.longer(3)), 8.0, 0.0002, 3),
+    "best": Effort(
+        (TIGHTER, replace(TIGHT, activation="silu").longer(3)),
+        (LOOSE, replace(LOOSE, activation="relu").longer(2), LOOSE.longer(3)),
+        8.0,
+        0.0002,
+        3,
+    ),
 }
 _LEAST_SECONDS, _SIZE_A_SECOND = 0.6, 42_000  # the default budget
 _CATEGORY_COLUMNS = 4  # that a category is worth, beyond its own

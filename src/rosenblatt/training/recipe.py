@@ -28,6 +28,7 @@ def effective_rows(rows: int) -> float:
 class Settings:
     width: int = 64
     depth: int = 2
+    activation: str = "relu"
     epochs: float = 12.0
     fewest_steps: int = 400
     rate: float = 0.012
@@ -126,6 +127,7 @@ TIGHT = Settings(
 TIGHTER = replace(TIGHT, width=32, epochs=5, fewest_steps=150, gate_prior=30, decay=1.0)
 LOOSE = Settings(
     depth=3,
+    activation="silu",
     embedding_dropout=0,
     gate_prior=0,
     epochs=25,
@@ -149,6 +151,7 @@ QUANTILES = Settings(width=48, epochs=10, fewest_steps=200, embedding_dropout=0,
 _STUDENT = replace(
     LOOSE,
     depth=2,
+    activation="relu",
     fewest_steps=4000,
     batch=128,
     dropout=0,
@@ -202,6 +205,6 @@ def initial_network(
     return Network.of(
         [*weights, np.zeros((sizes[-1], len(logits)), np.float32)],
         [*(np.zeros(size, np.float32) for size in sizes[1:]), logits.astype(np.float32)],
-        ("relu",) * settings.depth + (link,),
+        (settings.activation,) * settings.depth + (link,),
         front,
     )

@@ -112,6 +112,8 @@ def new_learner(
     link: str,
     rng: np.random.Generator,
 ) -> Learner:
+    if setup.directions:  # SiLU dips below zero, and so keeps no direction
+        settings = replace(settings, activation="relu")
     in_batch = 1 - (1 - setup.level_shares) ** settings.batch_size(setup.total_rows)
     rarity = 1 / np.maximum(in_batch, 1 / len(setup.y))
     network = initial_network(settings, setup.encoding, gates, rarity, logits, link, rng)
