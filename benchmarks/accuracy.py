@@ -63,9 +63,9 @@ def summarise(results, chart):
     times = results.pivot_table("seconds", keys, "model")[names]
 
     def cells(ratios, times):
-        return ratios.map("{:.3f}".format) + times.map(" ({:.1f} s)".format)
+        return ratios.map("{:.3f}".format) + times.map(" ({:.1f} s)".format).replace(" (nan s)", "")
 
-    kinds = cells(ratios.groupby("kind").agg(geometric), times.groupby("kind").sum())
+    kinds = cells(ratios.groupby("kind").agg(geometric), times.groupby("kind").sum(min_count=1))
     for kind, each in ratios["default"].groupby("kind"):
         kinds.loc[kind, "default wins"] = f"{(each < 1).sum()} of {len(each)}"
         kinds.loc[kind, "its worst"] = f"{each.idxmax()[1]}, {each.max():.2f}"
@@ -80,7 +80,8 @@ def summarise(results, chart):
     print("Test ÷ reported loss:", ours.over_reported.agg(geometric).groupby("kind").agg(geometric))
     print("Predicted ÷ true total, least and most:", *ours.total.mean().agg(["min", "max"]))
     if chart:
-        draw(times.sum(), geometric(ratios), chart)
+        timed = times.dropna().index
+        draw(times.loc[timed].sum(), geometric(ratios.loc[timed]), chart)
 
 
 def draw(times, ratios, path):
@@ -92,7 +93,7 @@ def draw(times, ratios, path):
         ax.annotate(label, point, (0, 8), textcoords="offset points", ha="center")
     ax.set(
         xscale="log",
-        xlabel="seconds to fit every table",
+        xlabel="seconds to fit all the tables",
         ylabel="loss ÷ CatBoost's (lower is better)",
     )
     ax.xaxis.set_major_formatter("{x:g}")

@@ -122,8 +122,8 @@ def test_a_trend_goes_on_past_the_range():
     X = rng.uniform(0, 1, (300, 3))
     ensemble = TabularRegressor(**FAST).fit(X, X @ [1, 2, 3] + rng.normal(0, 0.01, 300))
     far = [[2.0, 2.0, 2.0]]
-    assert ensemble.predict(far) > 10
-    assert ensemble.distill(X).predict(far) == pytest.approx(ensemble.predict(far), rel=0.02)
+    for model in (ensemble, ensemble.distill(X)):
+        assert model.predict(far) == pytest.approx(12, rel=0.05)
 
 
 def test_several_targets_are_exported(tmp_path):

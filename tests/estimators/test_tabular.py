@@ -331,3 +331,19 @@ def test_files_of_format_version_1_still_open():
     np.testing.assert_allclose(
         regressor.predict_interval(rows), [[1.64854, 3.67181], [0.45147, 2.47473]], atol=1e-4
     )
+
+
+def test_members_that_add_nothing_are_dropped(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(16_000, 3))
+    y = rng.normal(X[:, 0], 2) > 0
+
+    def fit():
+        return TabularClassifier(random_state=0).fit(X[:6000], y[:6000])
+
+    few = fit()
+    monkeypatch.setattr("rosenblatt.training.race._NEGLIGIBLE", -1)
+    many = fit()
+    assert len(few.model_.members) < len(many.model_.members)
+    losses = [model.evaluate(X[6000:], y[6000:])["log_loss"] for model in (few, many)]
+    assert losses[0] == pytest.approx(losses[1], rel=0.002)

@@ -5,6 +5,7 @@ number, since the ensemble labels them.
 """
 
 from dataclasses import replace
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,11 @@ _FEWEST_ROWS = 200  # real ones, or half those of training
 _MOST_HELD = 4000
 _SWAPPED = 0.4  # of a row's columns, at most
 _ANY_LEVEL = 0.1  # of swapped categories, so that those that the rows lack are learnt too
-_CLOSE_ENOUGH = 0.02  # of the loss
+_CLOSE_ENOUGH = (
+    0.02,
+    0.1,
+    0.1,
+)  # shares of the loss, at which no further pair of students is tried
 _DRAWS = (np.arange(10) + 0.5) / 10
 
 
@@ -85,13 +90,13 @@ def _student(teacher: TableModel, data: Rows, settings: Settings, seed: int) -> 
     head, encoding, rng = teacher.head, teacher.encoding, np.random.default_rng([seed, 3])
     logits = data.y.mean(axis=0, dtype=np.float64)
     logits = logits if head.link == "identity" else np.log(logits + 1e-9)
-    rarity = np.ones(sum(encoding.levels))
+    wanted = teacher.facts.get("monotonic_cst")
+    directions = monotone.find_directions(wanted, teacher.schema, head.classes, "ensemble")
+    settings, rarity = monotone.suited(settings, directions), np.ones(sum(encoding.levels))
     network = initial_network(settings, encoding, _gates(teacher), rarity, logits, head.link, rng)
     learners, rows = [Learner(network)], len(data.y)
     loss = {"softmax": "soft_log_loss", "exp": head.loss, "identity": "squared_error"}[head.link]
     recipe = replace(settings.recipe(head, rows), loss=loss)
-    wanted = teacher.facts.get("monotonic_cst")
-    directions = monotone.find_directions(wanted, teacher.schema, head.classes, "ensemble")
     recipe = monotone.constrain(learners, recipe, encoding, directions)
     engine, steps = make_engine("cpu", learners, recipe, False, 1), settings.steps(rows)
     order = next(dealt(np.arange(rows), steps * recipe.batch_size, rng))
@@ -196,11 +201,11 @@ def distill(model: TableModel, features: np.ndarray, seed: int, threads: int) ->
             student.head = unbiased(head, outputs, expected, np.ones(len(real)))
         return student, examiner.shortfalls(student)
 
-    allowed = _CLOSE_ENOUGH * model.facts["scores"].get(head.loss_name, [0.0])[0]
+    loss = model.facts["scores"].get(head.loss_name, [0.0])[0]
     tried: list[tuple[TableModel, dict[str, float]]] = []
-    for start in range(0, len(STUDENTS), 2):
-        tried += parallel_map(candidate, STUDENTS[start : start + 2], threads)
-        best = min(tried, key=lambda pair: max(pair[1][head.loss_name], allowed))
-        if best[1][head.loss_name] <= allowed:
+    for pair, close in zip(batched(STUDENTS, 2, strict=False), _CLOSE_ENOUGH, strict=False):
+        tried += parallel_map(candidate, pair, threads)
+        best = min(tried, key=lambda one: max(one[1][head.loss_name], _CLOSE_ENOUGH[0] * loss))
+        if best[1][head.loss_name] <= close * loss:
             break
     return _restated(*best)

@@ -27,10 +27,13 @@ from rosenblatt.training.validation import mixed
 _BARELY = 0.25  # of the planned steps
 
 
-def _members(networks: list[list[Network]], shares: np.ndarray) -> tuple[list[Network], np.ndarray]:
+def _members(
+    networks: list[list[Network]], shares: np.ndarray, straight: bool
+) -> tuple[list[Network], np.ndarray]:
     sizes = list(map(len, networks))
-    pairs = zip(networks, shares, strict=True)
-    members = [linear.extend_linear_range(one, share) for some, share in pairs for one in some]
+    members = [one for some in networks for one in some]
+    if straight:
+        members = list(map(linear.extend_linear_range, members))
     return members, np.repeat(shares / sizes, sizes)
 
 
@@ -63,8 +66,11 @@ def assemble(source: Source, teams: list[Team]) -> tuple[TableModel, dict[int, T
     shares, trained = shares_of(setup, teams), list(teams)
     order = np.argsort(-shares, kind="stable")
     teams, shares = [t for t, share in zip(teams, shares, strict=True) if share], shares[shares > 0]
-    members, weights = _members([team.networks for team in teams], shares)
     folds, each = common_folds(setup, teams), comparable(setup, teams)
+    # The table counts as linear if the linear model is the best alone.
+    losses = [one.row_losses()[1].mean() for one in each]
+    straight = bool(each) and teams[int(np.argmin(losses))].final is not None
+    members, weights = _members([team.networks for team in teams], shares, straight)
     rows, validation = scored_rows(setup, folds), mixed(each, shares) if each else None
     head, distribution = setup.head, None
     if isinstance(head, Quantities):
@@ -94,7 +100,7 @@ def assemble(source: Source, teams: list[Team]) -> tuple[TableModel, dict[int, T
     by_fold = {}
     for fold in (fold for fold in folds if len(setup.held(fold))):
         strangers = [[m.network.frozen() for m in team.members if m.fold == fold] for team in teams]
-        members, weights = _members(strangers, shares)
+        members, weights = _members(strangers, shares, straight)
         encoding = replace(setup.encoding, derived=setup.inputs.derived_for(fold))
         by_fold[fold] = replace(whole, encoding=encoding, members=members, shares=weights)
     return whole, by_fold

@@ -130,14 +130,13 @@ def linear_team(sample: Sample, folds: Sequence[int]) -> Team:
     return Team(members=members, final=final.network)
 
 
-def extend_linear_range(network: Network, share: float) -> Network:
+def extend_linear_range(network: Network) -> Network:
     """Let a linear member go on straight past the training range, where the others level off.
 
-    That pays where the table is nearly linear, as most of the ensemble's weight shows, and costs
-    elsewhere.
+    That pays where the table is nearly linear, and costs elsewhere.
     """
     layer = network.layers.get("linear")
-    if not isinstance(layer, OneHotDense) or share < 0.75:
+    if not isinstance(layer, OneHotDense):
         return network
     reach = _FARTHEST * np.diff(layer.limits, axis=0) * [[-1], [1]]
     return Network({"linear": replace(layer, limits=(layer.limits + reach).astype(np.float32))})

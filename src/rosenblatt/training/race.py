@@ -53,6 +53,7 @@ _CLEAR_GAIN = 0.08  # of the loss, by which the last pilot must lead to get all 
 # Held-out stretches lie between known ones, so their eras tell more than those of later rows will.
 _ERA_GAIN = 0.015
 _PREDICTION_COST = 0.075  # seconds of work that a pair of members counts for, beyond its training
+_NEGLIGIBLE = 0.0007  # of the loss, which half a team's time in prediction is worth
 
 
 class Race:
@@ -179,6 +180,7 @@ class Race:
             self._train([(self.teams[0], self.options.members)])
         else:
             self._add_members()
+            self._halve_quiet_teams()
         if linear.is_affordable(self.setup) and comparable(self.setup, self.teams):
             used = range(max(team.members[-1].fold for team in self.teams) + 1)
             self.teams.append(self.source.on_sample(partial(linear.linear_team, folds=used)))
@@ -228,3 +230,13 @@ class Race:
             wanted[worth.argmax()] += 2
             left -= work[worth.argmax()]
         self._train(list(zip(self.teams, wanted.tolist(), strict=True)))
+
+    def _halve_quiet_teams(self) -> None:
+        """Where the two members of a fold nearly agree, one is enough to predict with."""
+        most = min(_NEGLIGIBLE, self.effort.least_gain)
+        if self.setup.has_validation_rows:  # their score is measured on every member
+            return
+        each, shares = comparable(self.setup, self.teams), shares_of(self.setup, self.teams)
+        for team, one, share in zip(self.teams, each, shares, strict=False):
+            size = len(team.members)
+            team.halved = bool(size >= 4 and share**2 * one.member_noise() / size < most)

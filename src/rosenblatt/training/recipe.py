@@ -164,6 +164,8 @@ STUDENTS = (
     replace(_STUDENT, width=48),
     replace(_STUDENT, width=64, depth=3).longer(1.5),
     replace(_STUDENT, width=128).longer(1.5),
+    replace(_STUDENT, width=128, depth=3, activation="silu").longer(4),
+    replace(_STUDENT, width=192, depth=3, activation="silu").longer(2.5),
 )
 
 

@@ -12,7 +12,7 @@ from rosenblatt.model.layers import offsets
 from rosenblatt.model.learning import Learner
 from rosenblatt.model.network import Network
 from rosenblatt.training.loop import Block, Loop
-from rosenblatt.training.monotone import constrain
+from rosenblatt.training.monotone import constrain, suited
 from rosenblatt.training.pace import Pace
 from rosenblatt.training.recipe import Settings, initial_network
 from rosenblatt.training.relevance import relevance
@@ -48,7 +48,7 @@ def held_out(setup: Setup, members: Sequence[Member], size: int = 0) -> HeldOut 
         for each in by_fold.values()
     ]
     rows = scored_rows(setup, list(by_fold))
-    unused = 1 - max(map(len, by_fold.values())) / max(size, len(members))
+    unused = 1 - max(map(len, by_fold.values())) / (size or len(members))
     outputs, y = np.concatenate(parts, axis=1), setup.tamed(setup.y[rows])
     return HeldOut(setup.head, outputs, y, setup.weight[rows], unused) if len(rows) else None
 
@@ -60,10 +60,15 @@ class Team:
     final: Network | None = None  # fitted to all the rows, to serve in place of the members
     curves: dict[str, list[float]] = field(default_factory=dict)
     steps_share: float = 0.0  # the most of their planned steps that any members have taken
+    halved: bool = False  # whether only one member of each pair serves
+
+    @property
+    def serving(self) -> list[Member]:
+        return self.members[:: 1 + self.halved]
 
     @property
     def networks(self) -> list[Network]:
-        return [self.final] if self.final else [member.network.frozen() for member in self.members]
+        return [self.final] if self.final else [member.network.frozen() for member in self.serving]
 
 
 def common_folds(setup: Setup, teams: Sequence[Team]) -> range:
@@ -75,7 +80,7 @@ def comparable(setup: Setup, teams: Sequence[Team], planned: int = 0) -> list[He
     folds, each = common_folds(setup, teams), []
     for team in teams:
         members = [m for m in team.members if m.fold in folds or setup.has_validation_rows]
-        each.append(held_out(setup, members, max(planned, len(team.members))))
+        each.append(held_out(setup, members, max(planned, len(team.serving))))
     return [one for one in each if one]
 
 
@@ -112,8 +117,7 @@ def new_learner(
     link: str,
     rng: np.random.Generator,
 ) -> Learner:
-    if setup.directions:  # SiLU dips below zero, and so keeps no direction
-        settings = replace(settings, activation="relu")
+    settings = suited(settings, setup.directions)
     in_batch = 1 - (1 - setup.level_shares) ** settings.batch_size(setup.total_rows)
     rarity = 1 / np.maximum(in_batch, 1 / len(setup.y))
     network = initial_network(settings, setup.encoding, gates, rarity, logits, link, rng)
@@ -185,7 +189,7 @@ def train(
         members = list(map(Member, networks, folds, engine.predict(source.data, held), strict=True))
         # Keep the members as they are now, unless they were clearly better before.
         worse, loss = False, np.nan
-        if validation := held_out(setup, members, _PLANNED):
+        if validation := held_out(setup, members, max(_PLANNED, len(members))):
             by_row = validation.row_losses()
             change = by_row - (by_row if best is None else best)
             worse, loss = clearly_worse(change), max(float(by_row[1].mean()), 0.0)
