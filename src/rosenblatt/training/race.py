@@ -28,7 +28,7 @@ SECOND = 6e10  # multiply-adds, of which two cores do about this many in a secon
 
 class Effort(NamedTuple):
     tighter: tuple[Settings, ...]  # pilots that may follow the first two
-    looser: tuple[Settings, ...]  # the last of these may be scaled up
+    looser: tuple[Settings, ...]  # if one of these leads, a larger recipe follows
     budget: float  # against the default's
     least_gain: float  # the share of the loss that a second's work on more members must save
     fewest_folds: int
@@ -49,7 +49,7 @@ _LEAST_SECONDS, _SIZE_A_SECOND = 0.6, 42_000  # the default budget
 _CATEGORY_COLUMNS = 4  # that a category is worth, beyond its own
 _EVIDENCE = 1200  # held-out rows, or ten times those outside the commonest class, to compare on
 _PILOTS_SHARE = 0.45  # of the budget, at most, unless one fold takes more
-_CLEAR_GAIN = 0.08  # of the loss, by which the last pilot must lead to get all the budget
+_CLEAR_GAIN = 0.08  # of the loss, by which a loose pilot must lead to get all the budget
 # Held-out stretches lie between known ones, so their eras tell more than those of later rows will.
 _ERA_GAIN = 0.015
 _PREDICTION_COST = 0.075  # seconds of work that a pair of members counts for, beyond its training
@@ -174,7 +174,7 @@ class Race:
         if self._inputs:
             further.insert(0, TIGHT)
         teams = self._pilot(further, members)
-        self._scale_up(teams[-1] if lead < error and effort.looser else medium)
+        self._scale_up(teams[-len(effort.looser) :] if lead < error and effort.looser else [medium])
         if self.options.members:
             self.teams[:] = [self.teams[int(shares_of(self.setup, self.teams).argmax())]]
             self._train([(self.teams[0], self.options.members)])
@@ -196,11 +196,12 @@ class Race:
         self.teams[:] = [team for team in self.teams if team is not other]
         return medium
 
-    def _scale_up(self, loosest: Team) -> None:
-        lead, error = self._lead(loosest, [team for team in self.teams if team is not loosest])
+    def _scale_up(self, loose: list[Team]) -> None:
+        others = [team for team in self.teams if not any(team is one for one in loose)]
+        lead, error = max(self._lead(team, others) for team in loose)
         folds, base = self.effort.fewest_folds, replace(LOOSE, **self.options.overrides)
         work = min((lead - error / 2) / _CLEAR_GAIN, 1.0) * self._left() / folds
-        if lead > 0 and work > 1.5 * self._pair_work(loosest.settings):
+        if lead > 0 and work > 1.5 * self._pair_work(loose[-1].settings):
             widen = "width" not in self.options.overrides
             self._pilot(
                 [base.larger(work / self._pair_work(base), self._pair_work, widen)], 2 * folds
