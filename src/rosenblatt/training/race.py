@@ -40,9 +40,9 @@ EFFORTS = {
     "best": Effort(
         (TIGHTER, replace(TIGHT, activation="silu").longer(3)),
         (LOOSE, replace(LOOSE, activation="relu").longer(2), LOOSE.longer(3)),
-        8.0,
+        6.0,
         0.0002,
-        3,
+        4,
     ),
 }
 _LEAST_SECONDS, _SIZE_A_SECOND = 0.6, 42_000  # the default budget
