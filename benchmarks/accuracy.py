@@ -60,7 +60,7 @@ def summarise(results, chart):
     results["ratio"] = results.loss / results.reference
     names, keys = [name for name in MODELS if name in set(results.model)], ["kind", "table"]
     ratios = results.pivot_table("ratio", keys, "model", geometric)[names]
-    times = results.pivot_table("seconds", keys, "model")[names]
+    times = results.pivot_table("seconds", keys, "model").reindex_like(ratios)
 
     def cells(ratios, times):
         return ratios.map("{:.3f}".format) + times.map(" ({:.1f} s)".format).replace(" (nan s)", "")

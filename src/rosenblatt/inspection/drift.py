@@ -68,8 +68,9 @@ class Drift:
             self._empty += (ordered == self._empty_values[:, None]).sum(axis=1)
             self._neutral += (ordered == 0).sum(axis=1) * self._coded
             self._outside += ((ordered < low[:, None]) | (ordered > high[:, None])).sum(axis=1)
-            self._ranges[:, 0] = np.fmin(self._ranges[:, 0], ordered[:, 0])
-            self._ranges[:, 1] = np.fmax(self._ranges[:, 1], np.fmax.reduce(ordered, axis=1))
+            least, most = self._ranges.T
+            np.fmin(least, ordered[:, 0], out=least)
+            np.fmax(most, np.fmax.reduce(ordered, axis=1), out=most)
         self.rows += len(features)
 
     def _measures(self, tally: Tally, tallied: int) -> dict[str, np.ndarray]:

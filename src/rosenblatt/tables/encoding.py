@@ -55,7 +55,8 @@ def _sorted_values(
     even sample of them with both extremes."""
     size = max(1, _BLOCK_CELLS // len(features))
     for start in range(0, len(indices), size):
-        block = np.ascontiguousarray(features.T[indices[start : start + size]])
+        chosen: np.ndarray = indices[start : start + size]
+        block = np.ascontiguousarray(features.T[chosen])
         block.sort(axis=1)  # NaN comes last
         block.clip(-_LARGEST, _LARGEST, out=block)
         for count, lines in _alike(np.count_nonzero(block == block, axis=1)):
@@ -106,7 +107,9 @@ def _scales(values: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
     That is the interquartile range of most columns, but still useful for one that is mostly zero.
     """
-    away, last = np.sort(np.abs(values - centres[:, None]), axis=1), values.shape[1] - 1
+    moved: np.ndarray = values - centres[:, None]
+    away, last = np.abs(moved), values.shape[1] - 1
+    away.sort(axis=1)
     count = np.count_nonzero(away, axis=1)
     middles = last - np.column_stack([count // 2, np.maximum(count - 1, 0) // 2])
     return np.where(count, np.take_along_axis(away, middles, axis=1).sum(axis=1), 1.0)

@@ -115,7 +115,8 @@ def _falls_from_zero(values: np.ndarray, counts: np.ndarray) -> bool:
     """
     middle = (len(values) - 1) // 2
     upper = counts[middle:]
-    rises = np.diff(upper) > 2 * np.sqrt(upper[:-1] + upper[1:])
+    pairs: np.ndarray = upper[:-1] + upper[1:]
+    rises = np.diff(upper) > 2 * pairs**0.5
     return bool(
         values[0] == 0
         and 2 * counts.argmax() < len(values) - 1

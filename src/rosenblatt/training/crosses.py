@@ -65,7 +65,7 @@ def _telling(means: np.ndarray, singles: int, targets: np.ndarray) -> list[int]:
         gram, products = (np.einsum("ri,rj->ij", known, other) for other in (known, rest))
         rest -= np.einsum("ri,ij->rj", known, np.linalg.pinv(gram) @ products)
         sizes = np.einsum("rj,rj->j", rest, rest) + 1e-12
-        shared = np.maximum(np.einsum("rj,r->j", rest[:, :-1], rest[:, -1]), 0)
+        shared = np.einsum("rj,r->j", rest[:, :-1], rest[:, -1]).clip(min=0)
         gains = np.maximum(gains, shared**2 / (sizes[:-1] * sizes[-1]))
     least = max(_LEAST_GAIN, _SURE**2 / len(targets))
     return [at for at in np.argsort(-gains, kind="stable").tolist() if gains[at] > least]

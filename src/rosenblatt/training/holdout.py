@@ -28,7 +28,8 @@ class HoldOut(NamedTuple):
         by_row, shown, folds = self(keys), np.zeros(classes.max() + 1, np.int16), self.folds.copy()
         shown[classes] = by_row
         divided = np.bincount(classes, by_row != shown[classes]) > 0
-        folds[self.keys.searchsorted(keys[~divided[classes]])] = NO_FOLD
+        spared: np.ndarray = keys[~divided[classes]]
+        folds[self.keys.searchsorted(spared)] = NO_FOLD
         return self._replace(folds=folds)
 
 

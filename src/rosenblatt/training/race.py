@@ -11,7 +11,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,7 +69,7 @@ class Race:
         size = effective_rows(setup.total_rows) * columns**0.5 * outputs**0.82
         self.budget = self.effort.budget * SECOND * (_LEAST_SECONDS + size / _SIZE_A_SECOND)
         self._progress: dict[int, float] = {}  # the work done in each job
-        self._inputs: dict[str, bool] = {}  # those that have proved their worth
+        self._inputs: dict[str, Any] = {}  # those that have proved their worth
         self._jobs, self._began = 0, clock()
         self._stop = threading.Event()
 
@@ -186,7 +186,7 @@ class Race:
             self.teams.append(self.source.on_sample(partial(linear.linear_team, folds=used)))
         self._report(1.0)
 
-    def _try_inputs(self, medium: Team, members: int, least: float, **inputs: bool) -> Team:
+    def _try_inputs(self, medium: Team, members: int, least: float, **inputs: Any) -> Team:
         """Later recipes get these inputs too, if they save the ``least`` share of the loss."""
         [other] = self._pilot([replace(MEDIUM, **inputs)], members)
         lead = self._lead(other, [medium])[0]

@@ -66,7 +66,8 @@ def _scale_curve(predictions: np.ndarray, sizes: np.ndarray, least: float) -> tu
     count = min(_MOST_KNOTS, len(sizes) // _KNOT_ROWS)
     groups = np.array_split(predictions.argsort(), count) if count > 1 else [slice(None)] * 2
     knots = [np.median(predictions[rows]) for rows in groups]
-    usual = [np.minimum(sizes[rows], np.quantile(sizes[rows], 0.98)).mean() for rows in groups]
+    parts = [sizes[rows] for rows in groups]
+    usual = [part.clip(max=np.quantile(part, 0.98)).mean() for part in parts]
     return knots, np.maximum(usual, max(least, 0.01 * float(np.mean(usual)))).tolist()
 
 

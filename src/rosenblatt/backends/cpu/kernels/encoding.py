@@ -20,7 +20,8 @@ def search_table(ramps: np.ndarray, counts: np.ndarray) -> np.ndarray:
     span = round_up(ramps.shape[2] // _PARTS + 1, _PARTS)
     table = np.full((len(ramps), _PARTS * (1 + span)), np.nan)
     starts, later = table[:, _PARTS:], np.arange(1, ramps.shape[2])
-    starts[:, : len(later)] = np.where(later < counts[:, None], ramps[:, 0, 1:], np.nan)
+    real, values = later < counts[:, None], ramps[:, 0, 1:]
+    starts[:, : len(later)] = np.where(real, values, np.nan)
     table[:, :_PARTS] = starts[:, span - 1 :: span]
     return table
 
