@@ -66,7 +66,7 @@ class Race:
         # What there is to learn grows with the rows, and more slowly with the columns and classes.
         columns = setup.encoding.width + _CATEGORY_COLUMNS * len(setup.encoding.levels)
         outputs = setup.head.n_outputs - (setup.head.classes is not None)
-        size = effective_rows(setup.total_rows) * columns**0.5 * outputs**0.82
+        size = effective_rows(setup.total_rows) * columns**0.5 * outputs**0.67
         self.budget = self.effort.budget * SECOND * (_LEAST_SECONDS + size / _SIZE_A_SECOND)
         self._progress: dict[int, float] = {}  # the work done in each job
         self._inputs: dict[str, Any] = {}  # those that have proved their worth
