@@ -16,9 +16,8 @@ def shared_data():
     return folder
 
 
-@pytest.fixture(scope="module")
-def client():
-    """Two worker processes on loopback. A nanny replaces one that is killed."""
+def two_workers():
+    """A client of two worker processes on loopback."""
     distributed = pytest.importorskip("distributed")
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
@@ -27,6 +26,17 @@ def client():
         distributed.Client(cluster) as client,
     ):
         yield client
+
+
+@pytest.fixture(scope="module")
+def client():
+    yield from two_workers()
+
+
+@pytest.fixture
+def own_client():
+    """For a test that kills workers, which Dask does not always replace."""
+    yield from two_workers()
 
 
 @pytest.fixture(scope="module")

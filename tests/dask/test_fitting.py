@@ -139,13 +139,12 @@ def test_divergence_on_the_workers_is_explained(client, too_large):
 
 
 @pytest.mark.parametrize("rounds", [False, True])
-def test_a_worker_killed_in_mid_fit_changes_nothing(client, request, monkeypatch, rounds):
+def test_a_worker_killed_in_mid_fit_changes_nothing(own_client, request, monkeypatch, rounds):
     if rounds:
         request.getfixturevalue("too_large")
-    client.wait_for_workers(2)
     parts = awkward(table(4000))[1]
-    calm = fit(TabularClassifier(**SMALL), parts, "label", client)
-    victims, judge = list(client.run(os.getpid).values())[:1], engines.MemberEngine.predict
+    calm = fit(TabularClassifier(**SMALL), parts, "label", own_client)
+    victims, judge = list(own_client.run(os.getpid).values())[:1], engines.MemberEngine.predict
     judged = []
 
     def kill_one(engine, *args):
@@ -155,9 +154,8 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, request, monkeypatch
         return judge(engine, *args)
 
     monkeypatch.setattr(engines.MemberEngine, "predict", kill_one)
-    shaken = fit(TabularClassifier(**SMALL), parts, "label", client)
+    shaken = fit(TabularClassifier(**SMALL), parts, "label", own_client)
     assert not victims and loss(shaken) == loss(calm)
-    client.wait_for_workers(2)
 
 
 def test_a_worker_is_sent_the_rows_once(client, monkeypatch):
@@ -175,7 +173,7 @@ def test_a_worker_is_sent_the_rows_once(client, monkeypatch):
     assert 8e6 <= sum(client.run(received).values()) - before < 9e6
 
 
-def test_workers_that_keep_dying_are_explained(client):
+def test_workers_that_keep_dying_are_explained(own_client):
     def fatal(block):
         os.kill(os.getpid(), signal.SIGKILL)
 
@@ -183,13 +181,9 @@ def test_workers_that_keep_dying_are_explained(client):
         dask_scheduler.allowed_failures = failures
 
     X = da.ones((10, 2)).map_blocks(fatal, meta=np.ones((0, 2)))
-    client.run_on_scheduler(allow, failures=0)
-    try:
-        with pytest.raises(ConnectionError, match="Workers keep dying"):
-            fit(MLPRegressor(), X, da.ones(10), client)
-    finally:
-        client.run_on_scheduler(allow, failures=3)
-    client.wait_for_workers(2)
+    own_client.run_on_scheduler(allow, failures=0)
+    with pytest.raises(ConnectionError, match="Workers keep dying"):
+        fit(MLPRegressor(), X, da.ones(10), own_client)
 
 
 @pytest.mark.parametrize("lost", ["worker", "scheduler"])
@@ -240,10 +234,10 @@ def test_a_shuffle_in_stages_deals_every_row_once_and_evenly(client, monkeypatch
     cluster.budget = 600_000
     shards = [Shard(np.zeros((len(ids), 4), "f4"), ids, None, ids) for ids in cuts]
     dealt = client.gather(cluster.shuffle(client.scatter(shards), 0))
-    assert len(dealt) == {1: 13, 2: 14}[len(cluster.slots)]  # a killed worker may not be back yet
+    assert len(dealt) == 14
     assert sorted(np.concatenate([shard.y for shard in dealt])) == list(range(20_000))
     for shard in dealt:
-        np.testing.assert_allclose(np.bincount(shard.y // 5000), 5000 / len(dealt), rtol=0.2)
+        np.testing.assert_allclose(np.bincount(shard.y // 5000), 5000 / 14, rtol=0.2)
 
 
 def test_predictions_are_lazy_and_equal_the_local_ones(client):
