@@ -123,7 +123,7 @@ def test_a_table_model_whose_parts_disagree_is_refused(kind, tmp_path):
         tmp_path / "model.safetensors",
         (X[:, 0] > 0) if kind is TabularClassifier else np.abs(X[:, 0]),
     )
-    kind(effort="fast", width=8, n_members=2).fit(table, y).save(path)
+    kind(effort="fast", width=8, n_members=2, random_state=0).fit(table, y).save(path)
     _, name, meta, arrays = read_model(path)
     for part, array in damaged_arrays(arrays):
         write_model(path, name, meta, arrays | {part: array})
@@ -131,7 +131,8 @@ def test_a_table_model_whose_parts_disagree_is_refused(kind, tmp_path):
             load(path)
             pytest.fail(f"{part} was taken")
     text = json.dumps(meta)
-    for old, new in [('"a", ', ""), ('"width": 4', '"width": 3'), ('"relu"', '"softmax"')]:
+    hidden = '"relu"' if '"relu"' in text else '"silu"'
+    for old, new in [('"a", ', ""), ('"width": 4', '"width": 3'), (hidden, '"softmax"')]:
         assert old in text
         write_model(path, name, json.loads(text.replace(old, new, 1)), arrays)
         with pytest.raises(ValueError, match="does not hold a usable"):
