@@ -10,6 +10,7 @@ from typing import NamedTuple
 from rosenblatt.maths.ops import Ops, Tensor
 
 TWEEDIE_POWER = 1.5  # the variance grows as this power of the mean; the formulas below assume it
+_FAR = 1e16  # can still be squared in float32
 
 Formula = Callable[[Ops, Tensor, Tensor, Tensor], Tensor]
 
@@ -47,6 +48,15 @@ def _binary_cross_entropy(ops: Ops, p: Tensor, t: Tensor, margin: Tensor) -> Ten
     return _cross_entropy(ops, ops.where(t > 0.5, p, 1.0 - p), 1.0, margin)
 
 
+def _logarithmic(value: Formula, error: Formula = _residual) -> Loss:
+    """One stray row, whose exponential is zero or infinite, must not make a whole step NaN."""
+
+    def held(formula: Formula) -> Formula:
+        return lambda ops, p, t, shape: formula(ops, _clip(ops, p, 1 / _FAR, _FAR), t, shape)
+
+    return Loss("exp", held(value), held(error))
+
+
 def _poisson(ops: Ops, p: Tensor, t: Tensor, shape: Tensor) -> Tensor:
     return t * ops.log(ops.where(t > 0.0, t / p, 1.0)) - t + p
 
@@ -77,9 +87,9 @@ LOSSES = {
     "log_loss": Loss("softmax", _cross_entropy, indexed=True),
     "soft_log_loss": Loss("softmax", _cross_entropy),  # whose targets are probabilities
     "binary_log_loss": Loss("logistic", _binary_cross_entropy),
-    "poisson": Loss("exp", _poisson),
-    "gamma": Loss("exp", _gamma, lambda ops, p, t, _: 1.0 - t / p),
-    "tweedie": Loss("exp", _tweedie, lambda ops, p, t, _: (p - t) / ops.sqrt(p)),
+    "poisson": _logarithmic(_poisson),
+    "gamma": _logarithmic(_gamma, lambda ops, p, t, _: 1.0 - t / p),
+    "tweedie": _logarithmic(_tweedie, lambda ops, p, t, _: (p - t) / ops.sqrt(p)),
     "squared_error": Loss("identity", lambda ops, p, t, _: 0.5 * (p - t) * (p - t)),
     "absolute_error": Loss(
         "identity",

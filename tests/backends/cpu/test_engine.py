@@ -327,3 +327,14 @@ def test_a_step_moves_only_the_vectors_of_the_levels_in_its_batch():
         engine.run(data, [rows], np.full((1, 2), 0.01), 0)
         moved = (engine.learners()[0].network.first.vectors != before).reshape(50, 4).any(axis=1)
         assert set(np.flatnonzero(moved)) == set(data.x[rows, 1])
+
+
+@pytest.mark.parametrize("loss", ["poisson", "gamma", "tweedie"])
+def test_a_logit_past_the_range_of_exp_leaves_the_step_finite(loss):
+    weights = [np.ones((1, 1), np.float32)]
+    network = Network.of(weights, [np.zeros(1, np.float32)], ("exp",))
+    data = Rows(np.array([[-200], [0], [200]], np.float32), np.ones((3, 1), np.float32))
+    value, gradients = gradient_engine(network, loss, 3).gradient(data)
+    assert np.isfinite(value)
+    assert all(np.isfinite(array).all() for array in gradients.values())
+    assert gradients["dense0.weights"] > 0  # both stray rows pull back
