@@ -100,3 +100,8 @@ def test_short_texts_that_hardly_repeat_stay_out_of_the_file(copies, tmp_path):
     assert model.predict({"address": "9000 Alder Street"}) == pytest.approx(3, abs=0.3)
     model.save(tmp_path / "model.safetensors")
     assert b"Juniper" not in (tmp_path / "model.safetensors").read_bytes()
+
+
+@given(st.text(st.characters(max_codepoint=127)))
+def test_ascii_is_split_as_any_text_is(text):
+    assert words(text) == words(text + " é")[:-1]

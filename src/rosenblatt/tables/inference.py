@@ -26,6 +26,7 @@ MAX_LEVELS = 10_000
 MIN_COUNT = 3
 #: Spellings in another case that together make up no more of a level than this are slips.
 _SLIPS = 0.1
+_FEW_LABELS = 2000
 _LONGEST_TITLE = 60  # characters
 _TITLES = 0.3  # of the rows must repeat a short text for those to be levels
 _COUNTER = "row counter"
@@ -299,9 +300,8 @@ def _describe_category(cells: Cells, min_count: int) -> Column:
     elif present >= 10 and distinct > 0.9 * present:
         reason = "near-unique text, such as an ID"
     # In a table so small that no level is common, the commonest ones must do.
-    return Column(
-        cells.name, "category", _common(counts, min(min_count, max(counts.values()))), reason
-    )
+    least = min(min_count, max(counts.values())) if len(counts) <= _FEW_LABELS else min_count
+    return Column(cells.name, "category", _common(counts, least), reason)
 
 
 def _common(counts: Mapping[str, int], least: int) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from rosenblatt.maths.ops import Tensor
 _ALONE = "\u0e00-\u109f\u1780-\u17ff\u2600-\u27bf\u3040-\u30ff\u3400-\u9fff\U0001f300-\U0003ffff"
 _LETTER, _MARK = rf"[^\W_{_ALONE}]", "[\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0970-\u0dff]"
 WORD = re.compile(f"{_LETTER}+(?:{_MARK}{_LETTER}*+)*+|[{_ALONE}!?]")
+_ASCII = bytes(code if WORD.match(chr(code)) else ord(" ") for code in range(256)).lower()
 _SEVERAL = re.compile(rf"\S[\s,;|]+\S|[{_ALONE}]{{2}}")
 _FEWEST_TEXTS = 30  # with fewer, each can be learnt as a level
 _EXAMINED = 2000
@@ -24,7 +25,10 @@ _BUCKETS = (2**10, 2**18)
 
 def words(text: str) -> list[str]:
     """The words that a model reads in a text."""
-    return WORD.findall(text.casefold())
+    if not text.isascii():
+        return WORD.findall(text.casefold())
+    plain = text.encode().translate(_ASCII).decode()  # several times quicker
+    return plain.replace("!", " ! ").replace("?", " ? ").split()
 
 
 @lru_cache(2**18)
@@ -65,7 +69,9 @@ def bag_of_words(texts: Sequence[str], buckets: int) -> Any:
         np.maximum(2 * counts - 1, 0),
     )
     values = np.repeat(np.maximum(sizes, 1).astype(np.float32) ** -0.5, sizes)
-    return sparse.csr_array((values, tokens, np.append(0, sizes.cumsum())), (len(texts), buckets))
+    index = sparse.get_index_dtype(maxval=max(len(tokens), buckets))
+    starts = np.append(0, sizes.cumsum()).astype(index)
+    return sparse.csr_array((values, tokens.astype(index), starts), (len(texts), buckets))
 
 
 def text_features(bag: Any, weights: np.ndarray) -> np.ndarray:

@@ -14,10 +14,10 @@ from rosenblatt.backends.cpu.runtime.threads import parallel_map
 from rosenblatt.model.schema import Schema
 
 VERSIONS = 5
-_PENALTIES = np.array([0.3, 1.5, 7.0], np.float32)
+_PENALTIES = (0.3, 1.5, 7.0)
 _MOST_ITERATIONS, _TOLERANCE = 80, 0.02  # of the residual, against the targets
 _COMMON = 300  # rows, beyond which a token is damped, as its inverse document frequency would be
-_MOST_SCORES = 8
+_MOST_SCORES, _FEW_COLUMNS = 8, 5
 _MOST_CONTEXT, _BINS = 40, 12
 
 
@@ -41,9 +41,10 @@ def ridge_targets(y: np.ndarray, n_classes: int) -> np.ndarray:
 def _indicators(tokens: np.ndarray, buckets: int, value: float) -> Any:
     from scipy import sparse
 
-    starts = np.arange(len(tokens) + 1) * tokens.shape[1]
+    index = sparse.get_index_dtype(maxval=max(tokens.size, buckets))
+    starts = np.arange(len(tokens) + 1, dtype=index) * tokens.shape[1]
     values = np.full(tokens.size, value, np.float32)
-    return sparse.csr_array((values, tokens.ravel(), starts), (len(tokens), buckets))
+    return sparse.csr_array((values, tokens.astype(index).ravel(), starts), (len(tokens), buckets))
 
 
 def _binned(values: np.ndarray) -> np.ndarray:
@@ -65,24 +66,23 @@ class Problem(NamedTuple):
         starts = np.cumsum([0, *(codes.max(axis=0) + 1)])
         return _indicators(codes + starts[:-1], starts[-1], 0.35)
 
-    def _solve(self, design: Any, version: int, penalties: np.ndarray) -> np.ndarray:
-        """Conjugate gradients on the dual. The weights are (columns, penalties * targets)."""
+    def _solve(self, design: Any, version: int, penalty: float) -> np.ndarray:
+        """Conjugate gradients on the dual. The weights are (columns, targets)."""
         rows = np.flatnonzero(self.inner != version)
         design, roots = design[rows], np.sqrt(self.weight[rows, None], dtype=np.float32)
-        across, pull = design.T, np.repeat(penalties, self.targets.shape[1])
-        residual = np.tile(self.targets[rows] * roots, len(penalties))
+        across, residual = design.T, self.targets[rows] * roots
         dual, direction, size = np.zeros_like(residual), residual.copy(), _dots(residual, residual)
         enough = _TOLERANCE**2 * size
         for _ in range(_MOST_ITERATIONS):
             if (size <= enough).all():
                 break
-            image = roots * (design @ (across @ (roots * direction))) + pull * direction
+            image = roots * _times(design, _times(across, roots * direction)) + penalty * direction
             step = size / (_dots(direction, image) + 1e-20)
             dual += step * direction
             residual -= step * image
             size, before = _dots(residual, residual), size
             direction = residual + size / (before + 1e-20) * direction
-        return across @ (roots * dual)
+        return _times(across, roots * dual)
 
     def word_weights(self, bags: Any) -> np.ndarray:
         """For the bags of words of all the text columns, side by side."""
@@ -93,14 +93,21 @@ class Problem(NamedTuple):
         damping = (1 + counts / _COMMON).astype(np.float32) ** -0.5
         design.data *= damping[design.indices]
         # The penalties are tried on the first inner fold.
-        tried = np.split(self._solve(design, 0, _PENALTIES), len(_PENALTIES), axis=1)
+        tried = parallel_map(partial(self._solve, design, 0), _PENALTIES, self.threads)
         errors = [((design[held] @ each - self.targets[held]) ** 2).sum(axis=1) for each in tried]
         best = int(np.argmin([(self.weight[held] * each).sum() for each in errors]))
-        solve = partial(self._solve, design, penalties=_PENALTIES[[best]])
+        solve = partial(self._solve, design, penalty=_PENALTIES[best])
         weights = [tried[best], *parallel_map(solve, range(1, VERSIONS), self.threads)]
         return (np.array([*weights, np.mean(weights, axis=0)]) * damping[:, None])[
             :, : bags.shape[1]
         ]
+
+
+def _times(matrix: Any, columns: np.ndarray) -> np.ndarray:
+    """SciPy multiplies a few columns quicker one at a time."""
+    if columns.shape[1] > _FEW_COLUMNS:
+        return matrix @ columns
+    return np.column_stack([matrix @ column for column in columns.T])
 
 
 def _dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
