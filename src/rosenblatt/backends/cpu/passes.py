@@ -65,7 +65,8 @@ class Passes:
             yield from calls.forward(first, rows)
         shapes = padded((outputs,), dtype)
         shapes[:] = self.recipe.shape(dtype)
-        yield ends.output_errors(
+        lone = outputs == 1 and not loss.indexed and self.recipe.batch_size >= lanes
+        yield (ends.lone_output_errors if lone else ends.output_errors)(
             dtype,
             predictions=layers[-1].out[first:],
             errors=layers[-1].errors[first:],

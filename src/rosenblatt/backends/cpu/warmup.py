@@ -39,6 +39,7 @@ def _variants() -> Iterator[tuple[Kernel, dict[str, Any]]]:
     yield embedding.add_embedding_gradient, {"width": [4]}
     yield bounds.project, {}
     yield ends.output_errors, {"loss": LOSSES}
+    yield ends.lone_output_errors, {"loss": [name for name in LOSSES if not LOSSES[name].indexed]}
     yield ends.deliver, {"pair": both}
     yield program.run_steps, {"shared": both}
     for kernel in (ends.gather, ends.softmax, tile.transpose, updates.add_sparse_gradient):

@@ -124,6 +124,33 @@ def output_errors(
 
 
 @Kernel
+def lone_output_errors(
+    k: Emitter,
+    predictions: Strided,
+    errors: Reals,
+    shapes: Reals,
+    losses: Doubles,
+    *,
+    loss: str,
+) -> None:
+    """The same, to the bit, for one output. A row would fill one lane, so each lane takes a row."""
+    frame, ops, formula = Frame(k), VectorOps(k), LOSSES[loss]
+    for top in k.range(0, frame.rows, k.lanes):
+        rows = [k.minimum(top + lane, frame.rows - 1) for lane in range(k.lanes)]
+        sources, weights = list(map(frame.source, rows)), k.variable(1.0, k.vector)
+        with k.when(frame.weight.given):
+            weights.value = k.join([frame.weight[source] for source in sources])
+        p = k.join([predictions.at(row, 0)[0] for row in rows])
+        t, shape = k.join([frame.y[source] for source in sources]), k.value(shapes[0], k.vector)
+        error = formula.error(ops, p, t, shape) * (weights.value * frame.scale.to(k.real))
+        value = formula.value(ops, p, t, shape) * weights.value
+        for lane in range(k.lanes):
+            with k.when(top + lane < frame.rows):
+                errors[(top + lane) * predictions.row_step] = error[lane]
+                losses[top + lane] += value[lane].to(F64) * frame.share
+
+
+@Kernel
 def deliver(
     k: Emitter, values: Strided, columns: Int, first: Int, out_stride: Int, *, pair: bool
 ) -> None:
