@@ -22,7 +22,7 @@ def table_notes(schema: Schema, features: np.ndarray, y: np.ndarray, classes: An
             f"{listed(markers)} is taken as a class. If it means that the target is unknown, "
             f"leave those rows out, as --missing {markers[0]!r} does."
         )
-    size = min(len(y), max(200, min(_MOST_ROWS, _MOST_CELLS // len(schema.features))))
+    size = min(len(y), max(100, min(_MOST_ROWS, _MOST_CELLS // len(schema.features))))
     rows = np.random.default_rng(0).choice(len(y), size, replace=False)
     if telling := telling_columns(schema, features[rows], y.reshape(len(y), -1)[rows, 0]):
         notes.append(
@@ -40,7 +40,8 @@ def telling_columns(schema: Schema, features: np.ndarray, y: np.ndarray) -> list
     column that merely tells rows apart, as an ID does, gains nothing that way.
     """
     # A repeated row would find its own copy.
-    whole_rows = np.column_stack([features, y]) + 0.0  # minus zero is zero
+    whole_rows = np.column_stack([features, y])
+    whole_rows += 0.0  # minus zero is zero
     whole_rows[np.isnan(whole_rows)] = np.pi
     firsts: dict[bytes, int] = {}
     for at, row in enumerate(whole_rows):

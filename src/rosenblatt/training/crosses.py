@@ -19,7 +19,7 @@ _SURE, _LEAST_GAIN = 4.0, 0.002  # standard errors; of the squared error, for a 
 
 def _is_code(values: np.ndarray, targets: np.ndarray) -> bool:
     """Whether the target differs between whole numbers about as much when they are neighbours."""
-    if (values[:100] % 1 > 0).any() or (values % 1 > 0).any():
+    if values[0] % 1 > 0 or (values[:100] % 1 > 0).any() or (values % 1 > 0).any():
         return False
     _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
     if not MANY_LEVELS <= len(counts) <= len(values) / 3:

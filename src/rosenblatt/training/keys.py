@@ -22,12 +22,14 @@ def scrambled(keys: np.ndarray) -> np.ndarray:
 
 def row_hashes(*parts: np.ndarray) -> np.ndarray:
     """int64, equal for rows that are equal in all the arrays."""
-    columns = np.vstack([part.T for part in parts], dtype=np.float64)
-    salts, sums = scrambled(np.arange(1, len(columns) + 1)), np.zeros(len(parts[0]), np.uint64)
-    for start in range(0, len(columns), size := max(1, _BLOCK_CELLS // max(len(sums), 1))):
-        cells = columns[start : start + size] + 0.0
-        cells[cells != cells] = np.nan  # which has many bit patterns
-        sums += scrambled(cells.view(np.uint64) ^ salts[start : start + size, None]).sum(axis=0)
+    sums, done = np.zeros(len(parts[0]), np.uint64), 0
+    size = max(1, _BLOCK_CELLS // max(len(sums), 1))
+    for columns in (np.atleast_2d(part.T) for part in parts):
+        for start in range(0, len(columns), size):
+            cells = np.add(columns[start : start + size], 0.0, dtype=np.float64)
+            cells[cells != cells] = np.nan  # which has many bit patterns
+            salts = scrambled(np.arange(done + 1, (done := done + len(cells)) + 1))
+            sums += scrambled(cells.view(np.uint64) ^ salts[:, None]).sum(axis=0)
     return sums.view(np.int64)
 
 

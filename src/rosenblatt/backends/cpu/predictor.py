@@ -11,7 +11,8 @@ from rosenblatt.backends.cpu.runtime.program import Job, Program, Task
 from rosenblatt.backends.cpu.runtime.threads import parallel_map, thread_count
 from rosenblatt.model.network import Network
 
-_BLOCK = 96  # rows in a step
+_BLOCK, _TILE = 96, 6  # rows in a step: at most, and a multiple of
+_BLOCK_CELLS = 100_000  # of activations, unless the weights that a block reuses are more
 _THREAD_WORK = 20_000_000  # multiply-adds that repay waking a thread
 _PART_WORK = 2_000_000_000  # multiply-adds between chances to notice Ctrl-C
 _PART_CELLS = 1_000_000  # of input, which bounds the copy when it needs converting
@@ -53,20 +54,24 @@ class Predictor:
         self.columns = 2 if pair else sum(network.n_outputs for network in networks)
         self._row_work = sum(network.row_work for network in networks)
         self.few_rows = max(1, _THREAD_WORK // self._row_work)
+        first = networks[0]
+        units = sum(layer.n_outputs for layer in first.layers.values())
+        tiles = max(_BLOCK_CELLS, first.n_weights // 2) // (units * _TILE)
+        self._block = min(max(tiles, 1) * _TILE, _BLOCK)
         self._idle: dict[bool, list[Program]] = {False: [], True: []}
 
     def _program(self, sparse: bool) -> Program:
-        x, dtype, first = input_buffer(self.networks[0], _BLOCK, sparse), self.dtype, 0
+        x, dtype, first = input_buffer(self.networks[0], self._block, sparse), self.dtype, 0
         calls = [] if sparse else [ends.gather(dtype, columns=self.n_inputs, out=x, target_bytes=0)]
         deliver = ends.deliver(dtype, out_stride=self.columns, pair=self.pair)
         for network in self.networks:
             layers = layer_calls(network, x, sparse)
-            calls += [call for layer in layers for call in layer.forward(0, _BLOCK)]
+            calls += [call for layer in layers for call in layer.forward(0, self._block)]
             calls.append(
                 deliver.given(values=layers[-1].out, columns=network.n_outputs, first=first)
             )
             first += network.n_outputs
-        return Program(self.dtype, [[Task(calls, 0, _BLOCK)]], _BLOCK)
+        return Program(self.dtype, [[Task(calls, 0, self._block)]], self._block)
 
     def fill(self, out: np.ndarray, x: Any, order: np.ndarray | None = None) -> bool:
         """Predict on this thread, from C-contiguous or CSR rows of the networks' type.

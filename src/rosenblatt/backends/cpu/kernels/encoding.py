@@ -1,5 +1,7 @@
 """The kernel that applies a table model's `Encoding`."""
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 
 from rosenblatt.backends.cpu.runtime.elementary import VectorOps
@@ -9,6 +11,7 @@ from rosenblatt.backends.cpu.runtime.memory import round_up
 from rosenblatt.maths.features import clip, ramp, standardise
 
 _ROWS = 8  # encoded side by side, so that their searches overlap
+_BAND = 64  # rows that go through a column together, so that its tables are fetched once
 _PARTS = 8  # numbers that a search compares at once
 
 
@@ -68,26 +71,30 @@ def encode_rows(
     """Works in float64 and writes float32, so that 1e9 plus a small change keeps the change."""
     ops, first_number = VectorOps(k), n_curves + n_categories
     width = first_number + n_numbers + n_flags
-    for top in k.range(0, rows, _ROWS):
-        block = [k.minimum(top + lane, rows - 1) for lane in range(_ROWS)]
+    for first in k.range(0, rows, _BAND):
 
-        def read(feature: Value) -> Value:
-            return k.join([x[row * row_step + feature * column_step] for row in block])
+        def blocks(feature: Value) -> Iterator[tuple[Value, Callable[[Value, Value], None]]]:
+            """A feature's values, a few at a time, with what writes a column of the same rows."""
+            for top in k.range(first, k.minimum(first + _BAND, rows), _ROWS):
+                block = [k.minimum(top + lane, rows - 1) for lane in range(_ROWS)]
 
-        def write(column: Value, values: Value) -> None:
-            for lane, row in enumerate(block):
-                out.view(F32)[row * width + column] = values.to(F32)[lane]
+                def write(column: Value, values: Value) -> None:
+                    for lane, row in enumerate(block):
+                        out.view(F32)[row * width + column] = values.to(F32)[lane]
+
+                yield k.join([x[row * row_step + feature * column_step] for row in block]), write
 
         for i in k.range(n_numbers):
-            values = read(numbers[i])
-            values = k.where(values == values, values, centres[i])
-            values = clip(ops, values, lows[i], highs[i])
-            write(first_number + i, standardise(ops, values, centres[i], scales[i]))
-            with k.when(i < n_curves):
-                own, span = Matrix(ramps + i * 3 * pitch, pitch), search.row_step // _PARTS - 1
-                write(i, _positions(k, values, own, search.at(i, 0), span))
+            for values, write in blocks(numbers[i]):
+                values = k.where(values == values, values, centres[i])
+                values = clip(ops, values, lows[i], highs[i])
+                write(first_number + i, standardise(ops, values, centres[i], scales[i]))
+                with k.when(i < n_curves):
+                    own, span = Matrix(ramps + i * 3 * pitch, pitch), search.row_step // _PARTS - 1
+                    write(i, _positions(k, values, own, search.at(i, 0), span))
         for i in k.range(n_categories):
-            write(n_curves + i, read(categories[i]))
+            for values, write in blocks(categories[i]):
+                write(n_curves + i, values)
         for i in k.range(n_flags):
-            values = read(flags[i])
-            write(first_number + n_numbers + i, values != values)
+            for values, write in blocks(flags[i]):
+                write(first_number + n_numbers + i, values != values)
