@@ -10,7 +10,7 @@ from rosenblatt.backends.cpu.engine import CpuEngine
 from rosenblatt.cli import main
 from rosenblatt.estimators import tabular
 from rosenblatt.inspection import sensitivity
-from rosenblatt.training import pace, race, setup
+from rosenblatt.training import loop, pace, race, setup
 
 
 @pytest.fixture(autouse=True)
@@ -18,7 +18,7 @@ def steps(monkeypatch):
     taken, real = [], pace.Pace.rates
     monkeypatch.setattr(pace.Pace, "rates", lambda *a: taken.extend(a[1]) or real(*a))
     monkeypatch.setattr(CpuEngine, "burst_work", 1)
-    for module in (pace, race, setup, tabular):
+    for module in (loop, pace, race, setup, tabular):
         monkeypatch.setattr(module, "clock", lambda: float(len(taken)))
     return taken
 
@@ -40,7 +40,7 @@ def test_a_barely_trained_model_says_so_and_keeps_the_note():
     model, told = fitted(20)
     [note] = [note for note in told if "time_limit" in note]
     assert "barely trained" in note
-    assert "5.00%" in note
+    assert "10.00%" in note
     assert model.model_.facts["notes"] == [note]
 
 
@@ -73,3 +73,23 @@ def test_importances_of_a_large_model_take_fewer_tests_once_time_is_up(monkeypat
     fitted(10_000)
     assert late < 10 < 40 <= len(calls) - late
     assert model.feature_importances_.sum() == pytest.approx(1)
+
+
+def test_networks_are_narrowed_until_enough_steps_fit_the_limit(monkeypatch):
+    def width(time_limit):
+        model = TabularRegressor(effort="fast", n_members=2, time_limit=time_limit, random_state=0)
+        return len(model.fit(*table()).model_.members[0].biases[0])
+
+    monkeypatch.setattr(race, "SECOND", 1e5)
+    monkeypatch.setattr("rosenblatt.training.linear.is_affordable", lambda setup: False)
+    assert width(200) == 8
+    assert width(1e6) >= 48
+
+
+def test_bursts_grow_only_while_they_are_short_beside_the_limit(monkeypatch, steps):
+    sizes, real = [], CpuEngine.run
+    monkeypatch.setattr(CpuEngine, "burst_work", 10**12)
+    monkeypatch.setattr(CpuEngine, "run", lambda *a: sizes.append(len(a[3])) or real(*a))
+    fitted(300)
+    assert sizes[:4] == [1, 2, 4, 8]
+    assert max(sizes[:12]) == 8

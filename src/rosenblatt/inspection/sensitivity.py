@@ -16,7 +16,7 @@ _SHARE = 0.035
 _MOST_WORK = 1e10  # multiply-adds of one member, which matters where a GPU did the training
 _FEWEST_ROWS, _MOST_ROWS = 32, 1000  # in one test
 _FEWEST_TESTS = 128  # which can single out a dozen columns among thousands
-_LATE_WORK, _FEWEST_LATE_TESTS = 5e8, 4  # once a time limit has run out
+_LATE_WORK, _FEWEST_LATE_TESTS = 3e8, 4  # once a time limit has run out
 
 
 def affordable_rows(model: TableModel, late: bool = False) -> tuple[int, int]:

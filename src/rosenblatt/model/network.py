@@ -10,6 +10,7 @@ import numpy as np
 from rosenblatt.model.layers import Dense, Embedding, Layer, require
 
 # Fetching a row and working out its loss take about as long as this many multiply-adds.
+CELL_WORK = 25  # multiply-adds that take as long as looking up, or activating, one number
 _ROW_OVERHEAD = 500
 
 
@@ -71,7 +72,8 @@ class Network:
     @property
     def row_work(self) -> int:
         """The time of one row's forward pass, in multiply-adds."""
-        return self.n_weights + _ROW_OVERHEAD
+        cells = self.first.n_outputs * isinstance(self.first, Embedding)
+        return self.n_weights + CELL_WORK * cells + _ROW_OVERHEAD
 
     def parameters(self) -> dict[str, np.ndarray]:
         layers = self.layers.items()

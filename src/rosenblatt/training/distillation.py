@@ -92,7 +92,7 @@ def _student(teacher: TableModel, data: Rows, settings: Settings, seed: int) -> 
     logits = logits if head.link == "identity" else np.log(logits + 1e-9)
     wanted = teacher.facts.get("monotonic_cst")
     directions = monotone.find_directions(wanted, teacher.schema, head.classes, "ensemble")
-    settings, rarity = monotone.suited(settings, directions), np.ones(sum(encoding.levels))
+    settings, rarity = settings.suited(encoding, bool(directions)), np.ones(sum(encoding.levels))
     network = initial_network(settings, encoding, _gates(teacher), rarity, logits, head.link, rng)
     learners, rows = [Learner(network)], len(data.y)
     loss = {"softmax": "soft_log_loss", "exp": head.loss, "identity": "squared_error"}[head.link]

@@ -1,16 +1,17 @@
 """The one epoch loop, for any engine, any number of learners, and data in memory or streamed."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from rosenblatt.backends import Engine
+from rosenblatt.backends.cpu.runtime.jit import clock
 from rosenblatt.maths.ops import Tensor
 from rosenblatt.maths.optimisers import OPTIMISERS
 from rosenblatt.model.learning import UPDATE_ROWS, Recipe, Rows
 
-_FEW_STEPS = 10  # in a burst, each of which then takes far longer than a call
+_BURST_SHARE = 0.02  # of the time that a limit leaves
 
 # From the numbers of some steps (1, 2, ...) to their learning rates, or to one rate for all.
 Schedule = Callable[[np.ndarray], Tensor]
@@ -30,16 +31,27 @@ def step_sizes(recipe: Recipe, rate: Tensor, step: Tensor) -> Tensor:
 class Loop:
     """Feeds an engine in bursts, short enough for Ctrl-C and progress to be noticed at once.
 
-    If ``timed``, steps that take long go one by one, since even one burst may overrun a limit.
+    Even one burst may overrun a ``deadline``, so then they start at one step, and double while they
+    are short beside the time that is left.
     """
 
-    def __init__(self, engine: Engine, step: int = 0, timed: bool = False) -> None:
-        self.engine, self.step = engine, step
+    def __init__(self, engine: Engine, step: int = 0, deadline: float | None = None) -> None:
+        self.engine, self.step, self._deadline = engine, step, deadline
         learners = engine.learners()
         work = learners[0].network.row_work * (engine.recipe.batch_size + UPDATE_ROWS)
-        self._burst = max(1, engine.burst_work // (work * len(learners)))
-        if timed and self._burst < _FEW_STEPS:
-            self._burst = 1
+        self._longest = max(1, engine.burst_work // (work * len(learners)))
+        self._burst = self._longest if deadline is None else 1
+
+    def _bursts(self, orders: Sequence[np.ndarray]) -> Iterator[list[np.ndarray]]:
+        start = 0
+        while start < len(orders[0]):
+            end, began = start + self._burst * self.engine.recipe.batch_size, clock()
+            yield [order[start:end] for order in orders]
+            start, now = end, clock()
+            if self._deadline is None or end > len(orders[0]):
+                continue
+            if now - began < _BURST_SHARE * (self._deadline - now):
+                self._burst = min(2 * self._burst, self._longest)
 
     def epoch(
         self,
@@ -52,10 +64,9 @@ class Loop:
         ``proceed`` is asked after each burst, and may end the epoch early.
         """
         recipe = self.engine.recipe
-        total, seen, size = np.zeros(1), 0, self._burst * recipe.batch_size
+        total, seen = np.zeros(1), 0
         for data, orders in blocks:
-            for start in range(0, len(orders[0]), size):
-                parts = [order[start : start + size] for order in orders]
+            for parts in self._bursts(orders):
                 steps = np.arange(-(-len(parts[0]) // recipe.batch_size)) + (self.step + 1.0)
                 rates = np.empty((len(steps), 2))
                 rates[:, 0] = rate = schedule(steps)

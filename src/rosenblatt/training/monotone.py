@@ -21,7 +21,6 @@ from rosenblatt.model.network import Network
 from rosenblatt.model.schema import Schema
 from rosenblatt.model.table import Encoding
 from rosenblatt.tables.names import find_column
-from rosenblatt.training.recipe import Settings
 
 _FAR = 1e100  # where every input has long levelled off, and squares are still finite
 
@@ -122,11 +121,6 @@ def _bounds(network: Network, numbers: np.ndarray) -> dict[str, np.ndarray]:
         cut = np.outer(below != 0, above == 0)
         bounds[f"{name}.weights"] = np.where(cut, 0.0, sign_bounds(np.outer(below, above)))
     return bounds
-
-
-def suited(settings: Settings, directions: Directions) -> Settings:
-    """SiLU dips below zero, and so keeps no direction."""
-    return replace(settings, activation="relu") if directions else settings
 
 
 def constrain(

@@ -28,18 +28,21 @@ SECOND = 6e10  # multiply-adds, of which two cores do about this many in a secon
 
 class Effort(NamedTuple):
     tighter: tuple[Settings, ...]  # pilots that may follow the first two
-    looser: tuple[Settings, ...]  # if one of these leads, a larger recipe follows
+    looser: tuple[Settings, ...]  # if one of these leads, the table repays more training
+    larger: tuple[Settings, ...]  # the recipes that then share the budget
     budget: float  # against the default's
     least_gain: float  # the share of the loss that a second's work on more members must save
     fewest_folds: int
 
 
+_LOOSE_RELU = replace(LOOSE, activation="relu")
 EFFORTS = {
-    "fast": Effort((), (), 0.2, 0.1, 1),
-    "default": Effort((TIGHTER,), (LOOSE,), 1.0, 0.002, 2),
+    "fast": Effort((), (), (LOOSE,), 0.2, 0.1, 1),
+    "default": Effort((TIGHTER,), (LOOSE,), (LOOSE,), 1.0, 0.002, 2),
     "best": Effort(
         (TIGHTER, replace(TIGHT, activation="silu").longer(3)),
-        (LOOSE, replace(LOOSE, activation="relu").longer(2), LOOSE.longer(3)),
+        (LOOSE, _LOOSE_RELU.longer(2), LOOSE.longer(3)),
+        (LOOSE, _LOOSE_RELU),
         6.0,
         0.0002,
         4,
@@ -53,6 +56,7 @@ _CLEAR_GAIN = 0.08  # of the loss, by which a loose pilot must lead to get all t
 # Held-out stretches lie between known ones, so their eras tell more than those of later rows will.
 _ERA_GAIN = 0.015
 _PREDICTION_COST = 0.075  # seconds of work that a pair of members counts for, beyond its training
+_FEW_STEPS, _NARROWEST = 100, 8  # that a time limit must allow; units, or rows in a batch
 _NEGLIGIBLE = 0.0007  # of the loss, which half a team's time in prediction is worth
 
 
@@ -83,8 +87,22 @@ class Race:
         )
 
     def _team(self, settings: Settings) -> Team:
+        settings = self._narrowed(settings)
         self.teams.append(Team(replace(settings, **self._inputs, **self.options.overrides)))
         return self.teams[-1]
+
+    def _narrowed(self, settings: Settings) -> Settings:
+        """So that a time limit leaves room for enough steps, which take long on a wide table."""
+        if self.options.deadline is None:
+            return settings
+        work = (self.options.deadline - clock()) * SECOND * self.source.threads / 2
+        for size in ("width", "batch"):
+            while (now := getattr(settings, size)) > _NARROWEST and (
+                _FEW_STEPS * self._pair_work(settings)
+                > work * settings.steps(self.setup.total_rows)
+            ):
+                settings = replace(settings, **{size: max(now // 2, _NARROWEST)})
+        return settings
 
     def _left(self) -> float:
         """The work that the budget, and the clock at the pace so far, still allow."""
@@ -163,7 +181,7 @@ class Race:
 
     def run(self) -> None:
         members, effort = 2 * self._pilot_folds(), self.effort
-        medium, tight = self._pilot([MEDIUM, TIGHT], members)
+        tight, medium = self._pilot([TIGHT, MEDIUM], members)  # a time limit may allow only one
         # Go on in whichever direction the loss does not clearly rise.
         lead, error = self._lead(tight, [medium])
         further = [*effort.tighter * bool(lead > -error), *effort.looser * bool(lead < error)]
@@ -199,13 +217,13 @@ class Race:
     def _scale_up(self, loose: list[Team]) -> None:
         others = [team for team in self.teams if not any(team is one for one in loose)]
         lead, error = max(self._lead(team, others) for team in loose)
-        folds, base = self.effort.fewest_folds, replace(LOOSE, **self.options.overrides)
-        work = min((lead - error / 2) / _CLEAR_GAIN, 1.0) * self._left() / folds
+        folds = self.effort.fewest_folds
+        bases = [replace(base, **self.options.overrides) for base in self.effort.larger]
+        work = min((lead - error / 2) / _CLEAR_GAIN, 1.0) * self._left() / folds / len(bases)
         if lead > 0 and work > 1.5 * self._pair_work(loose[-1].settings):
             widen = "width" not in self.options.overrides
-            self._pilot(
-                [base.larger(work / self._pair_work(base), self._pair_work, widen)], 2 * folds
-            )
+            larger = [b.larger(work / self._pair_work(b), self._pair_work, widen) for b in bases]
+            self._pilot(larger, 2 * folds)
 
     def _add_members(self) -> None:
         """A team's own noise costs its share squared, over its size. Cut that, cheapest first."""

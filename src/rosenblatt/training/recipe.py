@@ -7,15 +7,15 @@ from itertools import pairwise
 import numpy as np
 
 from rosenblatt.maths.heads import Head
+from rosenblatt.model.derived import Timeline
 from rosenblatt.model.layers import Embedding, offsets
 from rosenblatt.model.learning import UPDATE_ROWS, Recipe, Treatment
-from rosenblatt.model.network import Network
+from rosenblatt.model.network import CELL_WORK, Network
 from rosenblatt.model.table import Encoding
 
 _EMBEDDING_WIDTH = 4
 _BASE_KNOTS = 33  # a curve with more knots takes smaller steps at each, to move as fast as a whole
 _WIDTH_GROWTH, _WIDEST = 0.25, 256
-_CELL_WORK = 25  # multiply-adds that take as long as looking up, or activating, one number
 _EPOCH_ROWS, _MANY_ROWS = 12_000, 45_000
 
 
@@ -65,11 +65,16 @@ class Settings:
         wider = replace(self, width=min(width, max(_WIDEST, self.width)))
         return wider.longer(factor * work(self) / work(wider))
 
+    def suited(self, encoding: Encoding, constrained: bool) -> Settings:
+        """SiLU dips below zero, and so keeps no direction. It also does worse on the later rows of
+        a table in time, which no held-out stretch can show."""
+        in_time = any(isinstance(part, Timeline) for part in encoding.derived)
+        return replace(self, activation="relu") if constrained or in_time else self
+
     def batch_size(self, rows: int) -> int:
         """Smaller for a small table, which needs more steps in a pass; larger for a huge one."""
-        return min(
-            rows, 32 if rows < 400 else 64 if rows < 1500 else self.batch * (1 + (rows >= 100_000))
-        )
+        most = 32 if rows < 400 else 64 if rows < 1500 else rows
+        return min(rows, most, self.batch * (1 + (rows >= 100_000)))
 
     def steps(self, rows: int) -> int:
         visits = max(
@@ -82,7 +87,7 @@ class Settings:
         inputs = encoding.width + (_EMBEDDING_WIDTH - 1) * encoding.first_number
         weights = (inputs + (self.depth - 1) * self.width + max(outputs, 8)) * self.width
         knots = _EMBEDDING_WIDTH * len(encoding.ramps) * encoding.ramps.shape[2]
-        row = 3 * weights + _CELL_WORK * (inputs + outputs + self.depth * self.width / 2)
+        row = 3 * weights + CELL_WORK * (inputs + outputs + self.depth * self.width / 2)
         return self.steps(rows) * (
             self.batch_size(rows) * row + UPDATE_ROWS * (weights + 2 * knots)
         )

@@ -12,7 +12,7 @@ from rosenblatt.model.layers import offsets
 from rosenblatt.model.learning import Learner
 from rosenblatt.model.network import Network
 from rosenblatt.training.loop import Block, Loop
-from rosenblatt.training.monotone import constrain, suited
+from rosenblatt.training.monotone import constrain
 from rosenblatt.training.pace import Pace
 from rosenblatt.training.recipe import Settings, initial_network
 from rosenblatt.training.relevance import relevance
@@ -117,9 +117,7 @@ def new_learner(
     link: str,
     rng: np.random.Generator,
 ) -> Learner:
-    settings = suited(settings, setup.directions)
-    if setup.inputs.timeline:  # SiLU does worse on later rows, which no held-out stretch can show
-        settings = replace(settings, activation="relu")
+    settings = settings.suited(setup.encoding, bool(setup.directions))
     in_batch = 1 - (1 - setup.level_shares) ** settings.batch_size(setup.total_rows)
     rarity = 1 / np.maximum(in_batch, 1 / len(setup.y))
     network = initial_network(settings, setup.encoding, gates, rarity, logits, link, rng)
@@ -168,7 +166,7 @@ def train(
     recipe, steps = settings.recipe(head, rows), settings.steps(rows)
     recipe = constrain(learners, recipe, setup.encoding, setup.directions)
     engine = source.engine(learners, recipe, folds, steps, threads)
-    loop = Loop(engine, timed=setup.options.deadline is not None)
+    loop = Loop(engine, deadline=setup.options.deadline)
     blocks, left = source.blocks(folds, recipe.batch_size, rng), list[Block]()
     pace = Pace(steps, settings.rate, settings.warm_up, setup.options.deadline)
     held, best = list(map(setup.held, folds)), None
