@@ -17,8 +17,6 @@ from tables import geometric, markdown, tables, test_loss
 
 from rosenblatt import TabularClassifier, TabularRegressor
 
-SPLITS = (0, 1, 2)
-
 
 def one_hot(categorical):
     return compose.make_column_transformer(
@@ -39,11 +37,11 @@ def linear(regression):
     )
 
 
-def ratio(X, y, categorical, regression, **sizes):
+def ratio(X, y, categorical, regression, splits=3, **sizes):
     """Our loss over the linear model's."""
     X = X.astype(dict.fromkeys(categorical, object)).fillna(dict.fromkeys(categorical, ""))
     X, ratios = X.astype(dict.fromkeys(categorical, str)), []
-    for split in SPLITS:
+    for split in range(splits):
         train, test, y_train, y_test = train_test_split(X, y, random_state=split, **sizes)
         kind = TabularRegressor if regression else TabularClassifier
         models = [
@@ -59,7 +57,7 @@ def main(folder):
     warnings.simplefilter("ignore")
     for name in ("iris", "wine", "breast_cancer", "diabetes"):
         X, y = getattr(datasets, f"load_{name}")(return_X_y=True, as_frame=True)
-        print(f"{name}: {ratio(X, y.to_numpy(), [], name == 'diabetes', test_size=0.3):.3f}")
+        print(f"{name}: {ratio(X, y.to_numpy(), [], name == 'diabetes', 20, test_size=0.3):.3f}")
     results = pd.DataFrame()
     for entry, X, y in tables(Path(folder)):
         for rows in (100, 1000):

@@ -56,7 +56,12 @@ def rates(work, X, y, epochs=EPOCHS, rounds=3, extra=None, warm=False, **options
 
     enter("ours", partial(_mlp(MLPClassifier, work, epochs, **options).fit, X, y), epochs * len(X))
     _repeat(contenders["ours"], WARM_SECONDS * (warm and work.batch == 1 and work.features < 100))
-    enter("JAX", jax_epochs(X, y, work.hidden, work.batch, **peer), len(X))
+    for unroll in (1, 5) if work.batch == 1 and work.features < 100 else (1,):
+        enter(
+            f"JAX {unroll}",
+            jax_epochs(X, y, work.hidden, work.batch, unroll=unroll, **peer),
+            len(X),
+        )
     labels = np.append(y[: few - 1], y.max())
     epoch = torch_epochs(X[:few], labels, work.hidden, work.batch, **peer)
     for threads in THREADS:
