@@ -29,7 +29,7 @@ SECOND = 6e10  # multiply-adds, of which two cores do about this many in a secon
 class Effort(NamedTuple):
     tighter: tuple[Settings, ...]  # pilots that may follow the first two
     looser: tuple[Settings, ...]  # if one of these leads, the table repays more training
-    larger: tuple[Settings, ...]  # the recipes that then share the budget
+    larger: int  # how many larger recipes then share the budget
     budget: float  # against the default's
     least_gain: float  # the share of the loss that a second's work on more members must save
     fewest_folds: int
@@ -37,12 +37,12 @@ class Effort(NamedTuple):
 
 _LOOSE_RELU = replace(LOOSE, activation="relu")
 EFFORTS = {
-    "fast": Effort((), (), (LOOSE,), 0.2, 0.1, 1),
-    "default": Effort((TIGHTER,), (LOOSE,), (LOOSE,), 1.0, 0.002, 2),
+    "fast": Effort((), (), 1, 0.2, 0.1, 1),
+    "default": Effort((TIGHTER,), (LOOSE,), 1, 1.0, 0.002, 2),
     "best": Effort(
         (TIGHTER, replace(TIGHT, activation="silu").longer(3)),
         (LOOSE, _LOOSE_RELU.longer(2), LOOSE.longer(3)),
-        (LOOSE, _LOOSE_RELU),
+        2,
         6.0,
         0.0002,
         4,
@@ -218,7 +218,9 @@ class Race:
         others = [team for team in self.teams if not any(team is one for one in loose)]
         lead, error = max(self._lead(team, others) for team in loose)
         folds = self.effort.fewest_folds
-        bases = [replace(base, **self.options.overrides) for base in self.effort.larger]
+        # At length, SiLU draws smoother boundaries, and ReLU follows a quantity's steps closer.
+        bases = [_LOOSE_RELU, LOOSE] if self.setup.head.classes is None else [LOOSE, _LOOSE_RELU]
+        bases = [replace(base, **self.options.overrides) for base in bases[: self.effort.larger]]
         work = min((lead - error / 2) / _CLEAR_GAIN, 1.0) * self._left() / folds / len(bases)
         if lead > 0 and work > 1.5 * self._pair_work(loose[-1].settings):
             widen = "width" not in self.options.overrides
