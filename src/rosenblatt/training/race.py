@@ -179,12 +179,18 @@ class Race:
         self._train([(team, min(members, self.options.members or members)) for team in teams])
         return teams
 
+    def _for_head(self, loose: Sequence[Settings]) -> list[Settings]:
+        """SiLU suits classes, and ReLU the steps in a quantity, so there the two change places."""
+        swap = {"silu": "relu", "relu": "silu"} if self.setup.head.classes is None else {}
+        return [replace(one, activation=swap.get(one.activation, one.activation)) for one in loose]
+
     def run(self) -> None:
         members, effort = 2 * self._pilot_folds(), self.effort
         tight, medium = self._pilot([TIGHT, MEDIUM], members)  # a time limit may allow only one
         # Go on in whichever direction the loss does not clearly rise.
         lead, error = self._lead(tight, [medium])
-        further = [*effort.tighter * bool(lead > -error), *effort.looser * bool(lead < error)]
+        looser = self._for_head(effort.looser * bool(lead < error))
+        further = [*effort.tighter * bool(lead > -error), *looser]
         if self.setup.inputs.has_pairs:
             medium = self._try_inputs(medium, members, 0.0, pairs=True)
         if self.setup.inputs.timeline:
@@ -192,7 +198,7 @@ class Race:
         if self._inputs:
             further.insert(0, TIGHT)
         teams = self._pilot(further, members)
-        self._scale_up(teams[-len(effort.looser) :] if lead < error and effort.looser else [medium])
+        self._scale_up(teams[-len(looser) :] if looser else [medium])
         if self.options.members:
             self.teams[:] = [self.teams[int(shares_of(self.setup, self.teams).argmax())]]
             self._train([(self.teams[0], self.options.members)])
@@ -218,9 +224,8 @@ class Race:
         others = [team for team in self.teams if not any(team is one for one in loose)]
         lead, error = max(self._lead(team, others) for team in loose)
         folds = self.effort.fewest_folds
-        # At length, SiLU draws smoother boundaries, and ReLU follows a quantity's steps closer.
-        bases = [_LOOSE_RELU, LOOSE] if self.setup.head.classes is None else [LOOSE, _LOOSE_RELU]
-        bases = [replace(base, **self.options.overrides) for base in bases[: self.effort.larger]]
+        bases = self._for_head([LOOSE, _LOOSE_RELU][: self.effort.larger])
+        bases = [replace(base, **self.options.overrides) for base in bases]
         work = min((lead - error / 2) / _CLEAR_GAIN, 1.0) * self._left() / folds / len(bases)
         if lead > 0 and work > 1.5 * self._pair_work(loose[-1].settings):
             widen = "width" not in self.options.overrides
