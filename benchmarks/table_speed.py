@@ -6,6 +6,7 @@ import re
 import warnings
 from functools import partial
 from pathlib import Path
+from time import perf_counter
 from unittest import mock
 
 import numpy as np
@@ -14,6 +15,7 @@ from tables import markdown, test_loss
 from timing import Result, race, seconds
 
 from rosenblatt import TabularClassifier, TabularRegressor
+from rosenblatt.backends.cpu.engine import CpuEngine
 from rosenblatt.training import race as pilots
 from rosenblatt.training.teams import train
 
@@ -28,19 +30,24 @@ def synthetic(rows, columns, seed=0):
     return pd.DataFrame(x).add_prefix("x"), y + rng.normal(size=rows)
 
 
+def _step_seconds(count):
+    """Within a fit, whose setting up would drown the difference."""
+    rng, rows, runs, run = np.random.default_rng(0), 200_000, [], CpuEngine.run
+    X, y = rng.integers(count, size=(rows, 20)), rng.integers(2, size=rows)
+
+    def timed(engine, data, orders, rates, step):
+        started, losses = perf_counter(), run(engine, data, orders, rates, step)
+        runs.append((perf_counter() - started) / len(rates))
+        return losses
+
+    options = {"effort": "fast", "n_members": 2, "width": 64, "depth": 2, "random_state": 0}
+    with mock.patch.object(CpuEngine, "run", timed):
+        TabularClassifier(categorical_features=list(range(20)), **options).fit(X, y)
+    return np.median(runs)
+
+
 def levels():
-    """A fit's time for each step, as the difference between a long and a short fit."""
-    rng, fits, rows = np.random.default_rng(0), {}, 200_000
-    for count in (20, 10_000):
-        X, y = rng.integers(count, size=(rows, 20)), rng.integers(2, size=rows)
-        for steps in (2000, 6000):
-            model = TabularClassifier(effort="fast", categorical_features=list(range(20)))
-            options = model.set_params(n_members=2).options()
-            options.overrides |= {"fewest_steps": steps, "epochs": 0}
-            model.options = lambda options=options: options
-            fits[count, steps] = partial(model.fit, X, y)
-    times = race(fits, 2)
-    few, many = (times[count, 6000] - times[count, 2000] for count in (20, 10_000))
+    few, many = np.min([[_step_seconds(20), _step_seconds(10_000)] for _ in range(3)], axis=0)
     print(f"A step with twenty columns of 10,000 levels, against 20 levels: {many / few:.2f} times")
 
 
