@@ -6,6 +6,7 @@ from scipy import stats
 from sklearn import metrics
 
 from rosenblatt import TabularRegressor
+from rosenblatt.training import regression
 
 LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 
@@ -89,3 +90,13 @@ def test_a_target_outside_a_losses_range_is_refused(loss, value):
 def test_impossible_levels_are_refused(priced, levels):
     with pytest.raises(ValueError, match="between 0 and 1"):
         priced.predict_quantiles([[1, 1]], levels)
+
+
+def test_errors_learnt_by_heart_are_restored_where_new_rows_show_them():
+    rng = np.random.default_rng(0)
+    predictions, held, known = rng.uniform(1, 9, 8000), np.arange(2000), np.arange(2000, 8000)
+    sizes = rng.exponential(size=8000)
+    sizes[held] *= predictions[held]
+    found = regression._optimism(predictions, sizes, held, known)
+    inner = np.abs(predictions[known] - 5) < 3
+    np.testing.assert_allclose(found[inner], predictions[known][inner], rtol=0.25)

@@ -24,6 +24,7 @@ from rosenblatt.training.sources import dealt
 from rosenblatt.training.teams import new_learner
 
 _MOST_KNOTS, _KNOT_ROWS = 12, 60
+_MOST_BANDS, _BAND_ROWS = 8, 100  # by prediction; held-out rows in each
 _MOST_POSITIONS = 20_000
 _FEWEST_FOR_NETWORKS = 200  # rows
 _LENGTHS = {"fast": 0.4, "default": 1.0, "best": 2.0}
@@ -71,6 +72,24 @@ def _scale_curve(predictions: np.ndarray, sizes: np.ndarray, least: float) -> tu
     return knots, np.maximum(usual, max(least, 0.01 * float(np.mean(usual)))).tolist()
 
 
+def _optimism(
+    predictions: np.ndarray, sizes: np.ndarray, held: np.ndarray, trained_on: np.ndarray
+) -> np.ndarray:
+    """For each training row, how many times larger its error would be if it were new.
+
+    That follows its prediction, since networks learn the few largest targets by heart.
+    """
+    ranks = predictions.argsort().argsort() / len(predictions)
+    count = int(np.clip(len(held) // _BAND_ROWS, 1, _MOST_BANDS))
+    bands = (ranks * count).astype(np.int64)
+    new, known = (
+        np.bincount(bands[rows], sizes[rows], count) / np.bincount(bands[rows], None, count).clip(1)
+        for rows in (held, trained_on)
+    )
+    ratios = np.clip(new / np.maximum(known, 1e-300), 1, 100)
+    return np.interp(ranks[trained_on], (np.arange(count) + 0.5) / count, ratios)
+
+
 def _distribution(
     sample: Sample, head: Quantities, predictions: np.ndarray, held: np.ndarray
 ) -> Distribution:
@@ -78,8 +97,8 @@ def _distribution(
     y, weight = setup.tamed(setup.y), setup.weight
     errors, trained_on = y - predictions, np.delete(np.arange(len(y)), held)
     if len(trained_on):  # their errors show where errors are large, but are themselves too small
-        new, known = (np.abs(errors[rows]).mean(axis=0) for rows in (held, trained_on))
-        errors[trained_on] *= np.clip(new / np.maximum(known, 1e-300), 1, 100)
+        for own, sizes in zip(predictions.T, errors.T, strict=True):
+            sizes[trained_on] *= _optimism(own, np.abs(sizes), held, trained_on)
     curves = map(_scale_curve, predictions.T, np.abs(errors).T, 1e-9 * head.scale, strict=True)
     knots, scales = np.array(list(curves)).transpose(1, 2, 0).copy()
     found = Distribution(knots, scales, np.zeros(0), np.zeros(0))
