@@ -80,7 +80,7 @@ def summarise(
 ) -> dict[str, Any]:
     """The fields of `Summaries`. ``by_fold`` has the members that held out each fold."""
     schema, rng, uniform = model.schema, np.random.default_rng(0), sample.uniform
-    rows, tests = affordable_rows(model, sample.setup.options.is_late())
+    rows, tests = affordable_rows(model, late := sample.setup.options.is_late())
     held = sample.inspected.take(np.isin(sample.inspected.ids, list(by_fold)))
     held = held.take(held.ids.argsort(kind="stable")[:rows])  # each fold takes time to set up
     if len(held.y) >= _FEWEST_HELD:
@@ -106,9 +106,11 @@ def summarise(
             fragile = MIN_COUNT * (counts[1:] <= MIN_COUNT).sum() / model.facts["rows"]
             unseen[at] = min(counts[0] / len(uniform) + fragile, 1.0)
 
-    candidates = _backgrounds(schema, uniform, ordered, rng)
-    means = evidence.models[0][0].from_features(np.concatenate(candidates), 1)
-    means = means.reshape(*candidates.shape[:2], -1).mean(axis=1)
+    candidates, best = _backgrounds(schema, uniform, ordered, 1 if late else _CANDIDATES, rng), 0
+    if not late:
+        means = evidence.models[0][0].from_features(np.concatenate(candidates), 1)
+        means = means.reshape(*candidates.shape[:2], -1).mean(axis=1)
+        best = int(np.abs(means - model.facts["guess"]).sum(axis=1).argmin())
     return Summaries(
         len(uniform),
         sensitivities(evidence, others, tests),
@@ -117,12 +119,16 @@ def summarise(
         np.ascontiguousarray(sample.ranges.T[mains]),
         quantiles,
         counts_below(ordered, quantiles) / np.maximum(present, 1),
-        candidates[np.abs(means - model.facts["guess"]).sum(axis=1).argmin()].copy(),
+        candidates[best].copy(),
     )._asdict()
 
 
 def _backgrounds(
-    schema: Schema, features: np.ndarray, ordered: np.ndarray, rng: np.random.Generator
+    schema: Schema,
+    features: np.ndarray,
+    ordered: np.ndarray,
+    candidates: int,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """Made-up rows, (candidates, rows, features), from a Gaussian copula of the columns.
 
@@ -140,10 +146,10 @@ def _backgrounds(
         quantiles[column_of == at] = features[rows[places]][:, column_of == at].T
     ranks = sum(np.hsplit(counts_below(ordered, features[:_CORRELATED_ROWS].T[keys]), 2))
     ranks = ranks - np.mean(ranks, axis=1, keepdims=True)
-    sums = ranks @ rng.standard_normal((ranks.shape[1], _CANDIDATES * count))
+    sums = ranks @ rng.standard_normal((ranks.shape[1], candidates * count))
     # Jitter keeps even columns that always agree from coming together as a real row.
     sums += 0.5 * (sums.std(axis=1, keepdims=True) + 1) * rng.random(sums.shape)
-    order = sums.reshape(len(mains), _CANDIDATES, count).argsort(axis=2)[column_of]
+    order = sums.reshape(len(mains), candidates, count).argsort(axis=2)[column_of]
     dealt = np.empty(order.shape)
     np.put_along_axis(dealt, order, quantiles[:, None], axis=2)
     return dealt.transpose(1, 2, 0)
