@@ -72,6 +72,7 @@ def test_importances_of_a_large_model_take_fewer_tests_once_time_is_up(monkeypat
     late = len(calls)
     fitted(10_000)
     assert late < 10 < 40 <= len(calls) - late
+    assert sensitivity.affordable_rows(model.model_, 1e-6)[1] < 10  # time is all but up
     assert model.feature_importances_.sum() == pytest.approx(1)
 
 

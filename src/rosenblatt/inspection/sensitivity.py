@@ -17,18 +17,20 @@ _MOST_WORK = 1e10  # multiply-adds of one member, which matters where a GPU did 
 _FEWEST_ROWS, _MOST_ROWS = 32, 1000  # in one test
 _FEWEST_TESTS = 128  # which can single out a dozen columns among thousands
 _LATE_WORK, _FEWEST_LATE_TESTS = 3e8, 4  # once a time limit has run out
+_WORK_A_SECOND = 2e9  # of one member, on a table so wide that it leaves the cache
 
 
-def affordable_rows(model: TableModel, late: bool = False) -> tuple[int, int]:
-    """How many rows each test may shuffle, and how many tests there may be."""
+def affordable_rows(model: TableModel, seconds: float = np.inf) -> tuple[int, int]:
+    """How many rows each test may shuffle, and how many tests there may be in so many seconds."""
     epochs = max((model.facts["curves"] or {}).get("epochs") or [1])
     work = max(member.row_work for member in model.members)
     budget = min(_SHARE * epochs * model.facts["rows"], _MOST_WORK / work)
     columns = len(model.schema.used)
     fewest = _FEWEST_ROWS // (2 if columns > _FEWEST_TESTS // 2 else 1)
     rows = int(np.clip(budget / columns, fewest, _MOST_ROWS))
-    tests = np.clip(_LATE_WORK // (work * rows), _FEWEST_LATE_TESTS, _FEWEST_TESTS)
-    return rows, max(int(tests) if late else _FEWEST_TESTS, int(budget / rows) + 1)
+    in_time = (_LATE_WORK + seconds * _WORK_A_SECOND) / (work * rows)
+    tests = int(np.clip(in_time, _FEWEST_LATE_TESTS, _FEWEST_TESTS))
+    return rows, max(tests, int(budget / rows) + 1)
 
 
 class _Group(NamedTuple):

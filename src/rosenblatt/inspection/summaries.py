@@ -19,6 +19,7 @@ _QUANTILES = np.array([0.01, *np.arange(1, 20) / 20, 0.99])
 _BACKGROUND_ROWS = 24  # an explanation's time grows with these
 _FEWEST_HELD = 10  # rows, below which those of training show the importances better
 _CANDIDATES = 6  # backgrounds, of which the one with the most typical mean prediction is kept
+_SPARE_SECONDS = 1.0  # of a time limit, without which there is one candidate
 _CORRELATED_ROWS = 96  # that settle how the columns of the background go together
 
 
@@ -80,7 +81,8 @@ def summarise(
 ) -> dict[str, Any]:
     """The fields of `Summaries`. ``by_fold`` has the members that held out each fold."""
     schema, rng, uniform = model.schema, np.random.default_rng(0), sample.uniform
-    rows, tests = affordable_rows(model, late := sample.setup.options.is_late())
+    rows, tests = affordable_rows(model, seconds := sample.setup.options.seconds_left())
+    late = seconds < _SPARE_SECONDS
     held = sample.inspected.take(np.isin(sample.inspected.ids, list(by_fold)))
     held = held.take(held.ids.argsort(kind="stable")[:rows])  # each fold takes time to set up
     if len(held.y) >= _FEWEST_HELD:

@@ -95,7 +95,7 @@ class Race:
         """So that a time limit leaves room for enough steps, which take long on a wide table."""
         if self.options.deadline is None:
             return settings
-        work = (self.options.deadline - clock()) * SECOND * self.source.threads / 2
+        work = self.options.seconds_left() * SECOND * self.source.threads / 2
         for size in ("width", "batch"):
             while (now := getattr(settings, size)) > _NARROWEST and (
                 _FEW_STEPS * self._pair_work(settings)

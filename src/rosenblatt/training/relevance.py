@@ -27,7 +27,7 @@ def _explained(groups: np.ndarray, y: np.ndarray) -> np.ndarray:
     cells, count = groups + shape[1] * np.arange(len(groups))[:, None], shape[0] * shape[1]
     if y.ndim == 1:
         counts = np.bincount(y)
-        sums = np.bincount((cells + count * y).ravel(), minlength=count * len(counts))
+        sums: np.ndarray = np.bincount((cells + count * y).ravel(), minlength=count * len(counts))
         sums = sums.reshape(len(counts), count)
         sizes = sums.sum(axis=0)
         sums = sums - np.outer(counts / len(y), sizes)

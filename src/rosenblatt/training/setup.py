@@ -44,8 +44,11 @@ class Options:
     loss: str = "squared_error"  # of regression
     monotonic_cst: Any = None
 
+    def seconds_left(self) -> float:
+        return np.inf if self.deadline is None else max(self.deadline - clock(), 0.0)
+
     def is_late(self) -> bool:
-        return self.deadline is not None and clock() >= self.deadline
+        return not self.seconds_left()
 
 
 @dataclass
